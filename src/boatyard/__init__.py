@@ -1,0 +1,1 @@
+"""Boatyard: a self-hosted platform for cloud coding agents."""

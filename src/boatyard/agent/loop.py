@@ -1,0 +1,79 @@
+"""The loop. The log says what is still to do, so recovering from a crash is just running it again."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+from boatyard.agent.calls import ToolContext, abandon
+from boatyard.agent.middleware import MIDDLEWARE
+from boatyard.agent.replies import consult_model
+from boatyard.agent.turn import Turn
+from boatyard.events.results import Result
+from boatyard.events.state import SessionState
+from boatyard.events.types import Action, Observation, StatusChanged
+
+
+class AskModel:
+    pass
+
+
+@dataclass
+class RunAction:
+    action: Action
+
+
+@dataclass
+class AbandonAction:
+    action: Action
+
+
+class Finish:
+    pass
+
+
+def next_move(state: SessionState) -> AskModel | RunAction | AbandonAction | Finish | None:
+    if state.status != "running":
+        return None
+    if pending := state.pending:
+        return AbandonAction(pending[0]) if pending[0].seq <= state.abandoned else RunAction(pending[0])
+    return AskModel() if state.needs_reply else Finish()
+
+
+async def run_turn(turn: Turn) -> None:
+    while move := next_move(turn.state):
+        match move:
+            case AskModel():
+                async with turn.stoppable():
+                    await ask_model(turn)
+            case RunAction(action):
+                async with turn.stoppable():
+                    await run_action(turn, action)
+            case AbandonAction(action):
+                await turn.record(Observation(cause=action.seq, tool=action.tool, result=await abandon(turn, action)))
+            case Finish():
+                await finish(turn)
+
+
+async def ask_model(turn: Turn) -> None:
+    for before_model in MIDDLEWARE.before_model:
+        if instead := await before_model(turn):
+            return await turn.record(instead)
+    return await turn.record(*await consult_model(turn))
+
+
+async def run_action(turn: Turn, action: Action) -> None:
+    run: Callable[[], Awaitable[Result]] = ToolContext(turn, action).run
+    for around_tool in reversed(MIDDLEWARE.around_tool):
+        run = partial(around_tool, turn, action, run)
+    await turn.record(Observation(cause=action.seq, tool=action.tool, result=await run()))
+
+
+async def finish(turn: Turn) -> None:
+    for at_end in MIDDLEWARE.at_end:
+        if instead := await at_end(turn):
+            return await turn.record(instead)
+    if isinstance(next_move(turn.state), Finish):  # nobody has spoken meanwhile
+        stop = turn.state.stop
+        status = "archived" if stop and stop.archive else "idle"
+        await turn.record_unless_overtaken(StatusChanged(status=status, reason="Stopped." if stop else None))
+    return None

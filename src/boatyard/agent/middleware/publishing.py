@@ -1,0 +1,33 @@
+"""A turn's changes are committed and reach the session's branch, whether or not the model thought of it."""
+
+import textwrap
+
+from boatyard.agent.turn import Turn
+from boatyard.events.state import SessionState
+from boatyard.events.types import Event, Notice, StatusChanged, UserMessage
+
+CHANCES = 2
+
+
+async def at_end(turn: Turn) -> Event | None:
+    state, workspace = turn.state, turn.workspace
+    if workspace.state.has_uncommitted_work and (
+        refusal := await workspace.commit(turn.driver, state.seq, _message(state))
+    ):
+        if state.stop or state.nudges["commit"] >= CHANCES:
+            return StatusChanged(
+                status="failed", reason=f"The work is kept but could not be committed. {refusal[-1000:]}"
+            )
+        text = f"Your work could not be committed. Mend the cause, without bypassing any hook.\n{refusal}"
+        return Notice(topic="commit", audience="model", needs_reply=True, text=text)
+    await workspace.publish(turn.driver)
+    return None
+
+
+def _message(state: SessionState) -> str:
+    """The last request as the subject, and the agent's report as the body."""
+    asked = (item.text for step in reversed(state.steps) for item in step.inputs if isinstance(item, UserMessage))
+    request = next(asked, "Save the work so far").strip().splitlines()[0]
+    subject = textwrap.shorten(request[:200], 72, placeholder="...").removeprefix("...") or request[:72]
+    report = "The turn was stopped before it finished." if state.stop or not state.steps else state.steps[-1].reply.text
+    return f"{subject[:1].upper()}{subject[1:]}\n\n{report[:10_000]}"

@@ -1,0 +1,70 @@
+"""A tool's result as the model reads it. It is never blank, which providers refuse."""
+
+from boatyard.events.results import (
+    CommandResult,
+    EditResult,
+    ErrorResult,
+    FileResult,
+    ImageResult,
+    JobsResult,
+    MatchesResult,
+    Result,
+    WriteResult,
+)
+
+
+def render(result: Result) -> str:
+    match result:
+        case CommandResult():
+            return _command(result)
+        case FileResult():
+            return _file(result)
+        case JobsResult(jobs=jobs):
+            return (
+                "\n".join(f"job {j.job} ({_standing(j.exit_code)}): {j.command}" for j in jobs) or "There are no jobs."
+            )
+        case ImageResult():
+            return f"{result.path} is an image."
+        case WriteResult():
+            return f"{'Created' if result.created else 'Replaced'} {result.path} ({result.size:,} bytes)."
+        case EditResult():
+            places = f" in {result.replacements} places" if result.replacements > 1 else ""
+            return f"Edited {result.path}{places}:\n{result.diff}"
+        case MatchesResult():
+            more = ["[there are more; narrow the search]"] if result.truncated else []
+            return "\n".join(result.lines + more) or "No matches."
+        case ErrorResult():
+            return f"Error: {result.message}"
+
+
+def _command(result: CommandResult) -> str:
+    notes = [f"job {result.job}"] if result.job else []
+    if result.ended_by == "timeout":
+        notes.append("timed out and was killed; give it a longer timeout, or run it in the background")
+    elif result.ended_by == "stop":
+        notes.append("stopped" if result.job else "stopped by the user before it finished")
+    elif result.exit_code != 0 or result.job or not (result.stdout + result.stderr).strip():
+        notes.append(_standing(result.exit_code))
+    if result.output_file:
+        notes.append(f"the whole output is in {result.output_file}")
+    sections = (result.stdout, result.stderr and f"[stderr]\n{result.stderr}", notes and f"[{'; '.join(notes)}]")
+    return "\n".join(str(section).removesuffix("\n") for section in sections if section)
+
+
+def _standing(exit_code: int | None) -> str:
+    return "running" if exit_code is None else f"exit code {exit_code}"
+
+
+def _file(result: FileResult) -> str:
+    if not result.total_lines:
+        return "[the file is empty]"
+    lines = result.text.removesuffix("\n").split("\n")
+    last = result.first_line + len(lines) - 1
+    shown = [f"{number}\t{line}" for number, line in enumerate(lines, result.first_line)]
+    if last < result.total_lines:
+        shown.append(f"[lines {result.first_line}-{last} of {result.total_lines}; go on with offset={last + 1}]")
+    elif not result.final_newline:
+        shown.append("[no newline at the end of the file]")
+    if result.crlf:
+        shown.append("[lines end in CRLF; edit_file keeps that, so write plain newlines]")
+    return "\n".join(shown)

@@ -1,0 +1,7 @@
+from boatyard.agent.tool import Context
+from boatyard.events.results import Result
+
+
+async def glob(context: Context, pattern: str, path: str = ".") -> Result:
+    """List the files under path that match a pattern such as *.py (at any depth) or src/**/test_*.ts."""
+    return await context.in_sandbox("search", path=path, glob=pattern, pattern=None, around=0)

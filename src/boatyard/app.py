@@ -1,0 +1,105 @@
+"""Where settings become wired objects, and a server runs."""
+
+import asyncio
+import logging
+import os
+import resource
+import signal
+import socket
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from typing import NoReturn
+from urllib.parse import urlsplit
+
+import uvicorn
+import uvloop
+
+from boatyard.accounts.users import Accounts
+from boatyard.errors import BoatyardError
+from boatyard.models.catalogue import Models
+from boatyard.server.application import application
+from boatyard.server.guard import Guard
+from boatyard.sessions.queue import TurnQueue
+from boatyard.sessions.usecases import Sessions
+from boatyard.sessions.worker import Worker
+from boatyard.sessions.workspaces import Workspaces
+from boatyard.settings import Settings
+from boatyard.store import sessions as stored
+from boatyard.store.blobs import Blobs
+from boatyard.store.database import Database
+from boatyard.store.log import Log
+
+logger = logging.getLogger("boatyard")
+
+SHUTDOWN_SECONDS = 20
+
+
+def serve(
+    settings: Settings, listener: socket.socket, host: str, *, until_idle: bool, on_ready: Callable[[], None]
+) -> NoReturn:
+    """Serve until a signal comes, or with `until_idle` until nothing has happened for a while."""
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
+    uvloop.run(_serve(settings, listener, host, until_idle, on_ready))
+
+
+async def _serve(
+    settings: Settings, listener: socket.socket, host: str, until_idle: bool, on_ready: Callable[[], None]
+) -> NoReturn:
+    database = Database(settings.home / "boatyard.db")
+    log = Log(database, Blobs(settings.home / "blobs"))
+    models, queue, workspaces = Models(settings.model), TurnQueue(database), Workspaces(log, settings)
+    worker = Worker(log, queue, workspaces, models, settings)
+    sessions = Sessions(log, queue, worker, workspaces, models, settings)
+    hosts = [host, urlsplit(settings.url or "").hostname or host, *settings.allowed_hosts]
+    guard = Guard(application(sessions), Accounts(settings.admin_token()), hosts)
+
+    stopping = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+
+    async def leave_if_idle() -> None:
+        if until_idle and not await database.read(stored.any_active) and guard.quiet_seconds > settings.idle_exit_after:
+            stopping.set()
+
+    await queue.open(worker.drive, settings.max_running)
+    server = uvicorn.Server(
+        uvicorn.Config(guard, lifespan="off", ws="none", log_config=None, access_log=False, timeout_keep_alive=75)
+    )
+    server.capture_signals = nullcontext  # type: ignore[assignment]
+    tasks = [
+        asyncio.create_task(work)
+        for work in (
+            server.serve([listener]),
+            _warn_unless_sandboxes_work(workspaces),
+            _every(settings.lease_seconds / 3, worker.keep_leases),
+            _every(min(settings.hibernate_after, 5), lambda: workspaces.hibernate_unused(settings.hibernate_after)),
+            _every(1, leave_if_idle),
+        )
+    ]
+    on_ready()
+    await stopping.wait()
+
+    for accepting in server.servers:
+        accepting.close()
+    tasks.append(asyncio.create_task(workspaces.hibernate_unused(0)))
+    await asyncio.wait([tasks[1], tasks[-1]], timeout=SHUTDOWN_SECONDS)
+    # Running turns are left just as a crash would leave them, so there is one way to recover, and it is well used.
+    os._exit(0)
+
+
+async def _warn_unless_sandboxes_work(workspaces: Workspaces) -> None:
+    try:
+        await workspaces.try_sandbox()
+    except BoatyardError as error:
+        logger.warning("Sessions will be refused. %s", error)
+
+
+async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        try:
+            await chore()
+        except Exception as error:  # noqa: BLE001 - such as a full disk, which may have passed by next time
+            logger.warning("Housekeeping failed: %s", error)

@@ -1,0 +1,1 @@
+"""The command line. Apart from `serve` and `doctor`, every command is a client of a server."""

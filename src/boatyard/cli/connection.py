@@ -1,0 +1,98 @@
+"""Finding the server, or starting one in the background."""
+
+import os
+import subprocess
+import sys
+import time
+from itertools import islice
+
+from boatyard.cli import folder
+from boatyard.client import Client, Unreachable
+from boatyard.errors import Invalid, NotFound, Unauthorized, Unavailable
+from boatyard.events.values import ACTIVE
+from boatyard.settings import Settings, write_private
+
+START_SECONDS = 120
+ID_LENGTH, RECENT = 12, 500
+
+
+def connect(settings: Settings, *, for_work: bool = False) -> Client:
+    """With `for_work`, a background server is replaced if it has other keys or settings than this command was given."""
+    if settings.url:
+        return Client(settings.url, _token(settings))
+    owner = folder.owner(settings.home)
+    if owner and owner.until_idle and owner.fingerprint != folder.fingerprint(settings) and for_work:
+        with Client(owner.url, _token(settings)) as client:
+            busy = any(client.sessions(ACTIVE))
+        if busy:
+            print(
+                "The background server is busy, so it keeps the keys and settings that it started with.",
+                file=sys.stderr,
+            )
+        else:
+            owner.dismiss(settings.home)
+            owner = None
+    if owner and owner.until_idle and not _answers(owner, settings):  # it was on its way out
+        owner.dismiss(settings.home)
+        owner = None
+    return Client((owner or _start(settings)).url, _token(settings))
+
+
+def identify(client: Client, reference: str) -> str:
+    """The id of the session that a person means."""
+    if len(reference) >= ID_LENGTH:
+        return reference
+    if reference == "last":
+        if not (newest := next(client.sessions(), None)):
+            raise NotFound('There are no sessions yet; start one with `boatyard run "TASK"`.')
+        return newest.id
+    known = [*islice(client.sessions(), RECENT), *islice(client.sessions(["archived"]), RECENT)]
+    matching = [session.id for session in known if reference and session.id.startswith(reference)]
+    if len(matching) > 1:
+        raise Invalid(f"{reference} could be {' or '.join(matching[:5])}; give more of the id.")
+    return matching[0] if matching else reference
+
+
+def _token(settings: Settings) -> str:
+    try:
+        return settings.admin_token()
+    except FileNotFoundError:
+        raise Unauthorized(
+            "The server needs a token; set BOATYARD_TOKEN to the one that it was started with."
+        ) from None
+
+
+def _answers(owner: folder.Owner, settings: Settings) -> bool:
+    with Client(owner.url, _token(settings)) as client:
+        try:
+            client.ping()
+        except Unreachable:
+            return False
+    return True
+
+
+def _start(settings: Settings) -> folder.Owner:
+    settings.make_home()
+    log = settings.home / "server.log"
+    with log.open("ab") as output:
+        written_before = output.tell()
+        server = subprocess.Popen(
+            [sys.executable, "-P", "-m", "boatyard", "serve", "--port", "0", "--until-idle"],
+            cwd="/",
+            env={**os.environ, "BOATYARD_HOME": str(settings.home)},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    deadline = time.monotonic() + START_SECONDS
+    while server.poll() is None and time.monotonic() < deadline:
+        if owner := folder.owner(settings.home):
+            return owner
+        time.sleep(0.01)
+    if owner := folder.owner(settings.home):  # another command's server won the race
+        return owner
+    said = log.read_bytes()[written_before:].decode(errors="replace").strip().rpartition("\n")[2]
+    if not said:
+        write_private(settings.home / "server.probe", "\n")  # raises if the silence means a full disk
+    raise Unavailable(said.removeprefix("boatyard: ") or f"The server did not start; see {log}.")

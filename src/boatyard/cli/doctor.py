@@ -1,0 +1,108 @@
+"""`boatyard doctor`: what works on this machine, and how to mend what does not."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+
+from boatyard.cli import folder
+from boatyard.cli.transcript import Page
+from boatyard.errors import Invalid, Unavailable, explained
+from boatyard.models import catalogue
+from boatyard.repos import git
+from boatyard.sandbox.providers import provider_named
+from boatyard.sandbox.runtime import find_program
+from boatyard.sandbox.startup import try_sandbox
+from boatyard.settings import Settings
+
+Finding = tuple[str, str]
+"""`ok` or `note`, and what was found. A check raises for what has to be mended."""
+
+OLDEST_GIT, OVERLAYS_SINCE = (2, 31), (0, 11)
+LOW_DISK_BYTES = 1 << 30
+
+
+def examine() -> bool:
+    settings, page, healthy = Settings.load(), Page(), True
+    checks: dict[str, Callable[[Settings], Iterator[Finding]]] = {
+        "data folder": _data_folder,
+        "git": _git,
+        "sandbox": _sandbox,
+        "model": _model,
+        "server": _server,
+    }
+    for name, check in checks.items():
+        findings: list[Finding] = []
+        try:
+            findings.extend(check(settings))
+        except Exception as error:
+            if not (known := explained(error)) and not isinstance(error, OSError):
+                raise
+            findings.append(("fix", str(known or error)))
+            healthy = False
+        for verdict, text in findings:
+            page.write(f"{verdict:6}", {"ok": "green", "note": "yellow", "fix": "bold red"}[verdict])
+            page.write(f"{name:13}{text}\n")
+    return healthy
+
+
+def _data_folder(settings: Settings) -> Iterator[Finding]:
+    settings.make_home()
+    if not os.access(settings.home, os.W_OK):
+        raise Invalid(f"{settings.home} is not writable; set BOATYARD_HOME to a folder that is.")
+    free = shutil.disk_usage(settings.home).free
+    yield "ok" if free > LOW_DISK_BYTES else "note", f"{settings.home}, with {free / 2**30:.1f} GB free"
+
+
+def _git(_: Settings) -> Iterator[Finding]:
+    said = git.run("--version").decode().strip()
+    if _version(said) < OLDEST_GIT:
+        raise Unavailable(f"{said} is too old; install {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or later.")
+    yield "ok", said
+
+
+def _sandbox(settings: Settings) -> Iterator[Finding]:
+    provider, name = provider_named(settings.sandbox, settings.home), settings.sandbox.lower()
+    if name == "process":
+        yield "note", "BOATYARD_SANDBOX=process has no isolation: agents can use your files, keys and network."
+    elif bwrap := find_program("bwrap"):
+        name = subprocess.run([bwrap, "--version"], capture_output=True, text=True, check=False).stdout.strip()
+        if _version(name) < OVERLAYS_SINCE:
+            yield "note", f"{name} is old. It isolates just as well, but overlay mounts came with 0.11."
+    began = time.monotonic()
+    missing = asyncio.run(
+        try_sandbox(provider, "for name in git rg; do command -v $name >/dev/null || echo $name; done")
+    )
+    yield "ok", f"{name} started a sandbox and ran a command in {(time.monotonic() - began) * 1000:.0f} ms"
+    if missing:
+        packages = " ".join(missing.replace("rg", "ripgrep").split())
+        raise Unavailable(f"The sandbox lacks {packages}; install that on this machine (`apt-get install {packages}`).")
+
+
+def _model(settings: Settings) -> Iterator[Finding]:
+    try:
+        name = catalogue.Models(settings.model).default()
+    except Invalid as error:
+        yield "note", str(error)
+    else:
+        catalogue.load(name)
+        yield "ok", f"{name} (no request was sent, so a wrong key or name would not show here)"
+
+
+def _server(settings: Settings) -> Iterator[Finding]:
+    if settings.url:
+        from boatyard.cli.connection import connect
+
+        next(connect(settings).sessions(), None)
+        yield "ok", f"{settings.url} accepts the token"
+    elif owner := folder.owner(settings.home):
+        yield "ok", f"running at {owner.url}"
+    else:
+        yield "ok", "not running; commands start one when they need it"
+
+
+def _version(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", text)[:2]))

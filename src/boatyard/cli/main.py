@@ -1,0 +1,196 @@
+"""The commands and their options. Each imports its work when it runs, which keeps `--help` quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from boatyard.errors import explained
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+DEFAULT_PORT = 8420
+
+SessionId = Annotated[str, Argument(metavar="SESSION", help="A session's id, the start of one, or `last`.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
+Detach = Annotated[bool, Option("--detach", "-d", help="Do not wait for the agent.")]
+Model = Annotated[str | None, Option(help="provider:name, such as anthropic:claude-sonnet-5-6 or script:FILE.")]
+HeldBack = Annotated[bool, Option("--held-back", help="Include files that were held back from the branch.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("boatyard"))
+        raise typer.Exit
+
+
+@app.callback()
+def boatyard(
+    version: Annotated[
+        bool, Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Give a coding agent a repository and a task, and get back a branch."""
+
+
+@app.command()
+def run(
+    task: Annotated[str, Argument(metavar="TASK", help="What to do, or - to read that from standard input.")],
+    repo: Annotated[str | None, Option(help="A path or git URL. By default, the repository that you are in.")] = None,
+    no_repo: Annotated[bool, Option("--no-repo", help="Start from an empty folder.")] = False,
+    base_branch: Annotated[
+        str | None, Option(help="The branch to start from. By default, the repository's HEAD.")
+    ] = None,
+    model: Model = None,
+    include_uncommitted: Annotated[
+        bool, Option("--include-uncommitted", help="Take along uncommitted changes.")
+    ] = False,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a task and watch the agent work. Ctrl-C stops it."""
+    from boatyard.cli import tasks
+
+    source = tasks.source(repo, base_branch, no_repo=no_repo, include_uncommitted=include_uncommitted)
+    tasks.run(task, source, model, detach=detach, as_json=as_json)
+
+
+@app.command()
+def demo(as_json: AsJson = False) -> None:
+    """Watch a scripted agent fix a bug. It needs no key."""
+    from boatyard.cli import tasks
+
+    tasks.demo(as_json=as_json)
+
+
+@app.command()
+def send(
+    session: SessionId,
+    text: Annotated[str, Argument(metavar="TEXT", help="The message, or - to read it from standard input.")],
+    model: Model = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Steer a running session, or give it more to do."""
+    from boatyard.cli import tasks
+
+    tasks.send(session, text, model, detach=detach, as_json=as_json)
+
+
+@app.command()
+def follow(session: SessionId = "last", as_json: AsJson = False) -> None:
+    """Show a session's work, and watch until it ends. Ctrl-C leaves it running."""
+    from boatyard.cli import tasks
+
+    tasks.follow(session, as_json=as_json)
+
+
+@app.command()
+def stop(session: SessionId, as_json: AsJson = False) -> None:
+    """End the turn and its command, and publish the work so far."""
+    from boatyard.cli import sessions
+
+    sessions.change(session, "stop", as_json=as_json)
+
+
+@app.command()
+def pause(session: SessionId, as_json: AsJson = False) -> None:
+    """Hold a session until it is resumed."""
+    from boatyard.cli import sessions
+
+    sessions.change(session, "pause", as_json=as_json)
+
+
+@app.command()
+def resume(session: SessionId = "last", detach: Detach = False, as_json: AsJson = False) -> None:
+    """Go on with a paused, failed or archived session."""
+    from boatyard.cli import tasks
+
+    tasks.resume(session, detach=detach, as_json=as_json)
+
+
+@app.command("list")
+def list_(
+    archived: Annotated[bool, Option("--archived", help="List the archived sessions instead.")] = False,
+    limit: Annotated[int, Option(min=1, help="How many to list.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List sessions, newest first."""
+    from boatyard.cli import sessions
+
+    sessions.list_(archived=archived, limit=limit, as_json=as_json)
+
+
+@app.command()
+def show(session: SessionId = "last", as_json: AsJson = False) -> None:
+    """Show how a session stands, and its result."""
+    from boatyard.cli import sessions
+
+    sessions.show(session, as_json=as_json)
+
+
+@app.command()
+def diff(session: SessionId = "last", held_back: HeldBack = False) -> None:
+    """Print a session's work as a patch."""
+    from boatyard.cli import sessions
+
+    sessions.diff(session, held_back=held_back)
+
+
+@app.command()
+def apply(session: SessionId = "last", held_back: HeldBack = False) -> None:
+    """Bring a session's work into the checkout that you are in."""
+    from boatyard.cli import sessions
+
+    sessions.apply(session, held_back=held_back)
+
+
+@app.command()
+def archive(session: SessionId, as_json: AsJson = False) -> None:
+    """Stop a session and leave it out of the list."""
+    from boatyard.cli import sessions
+
+    sessions.change(session, "archive", as_json=as_json)
+
+
+@app.command()
+def delete(session: SessionId, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False) -> None:
+    """Delete a session for good. Its branch stays."""
+    from boatyard.cli import sessions
+
+    sessions.delete(session, confirmed=yes)
+
+
+@app.command()
+def serve(
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="The port to listen on; 0 picks a free one.")] = DEFAULT_PORT,
+    until_idle: Annotated[bool, Option(hidden=True)] = False,
+) -> None:
+    """Run the server."""
+    from boatyard.cli import serving
+
+    serving.serve(host, port, until_idle=until_idle)
+
+
+@app.command()
+def doctor() -> None:
+    """Check this machine, by really starting a sandbox."""
+    from boatyard.cli.doctor import examine
+
+    raise typer.Exit(0 if examine() else 1)
+
+
+def main() -> None:
+    try:
+        app(prog_name="boatyard")
+    except Exception as error:
+        if not (known := explained(error)) and not isinstance(error, OSError):
+            raise
+        from boatyard.cli.text import tell
+
+        tell(f"boatyard: {known or error}")
+        sys.exit(1)

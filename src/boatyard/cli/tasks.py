@@ -1,0 +1,143 @@
+"""The commands that set an agent to work, or watch one."""
+
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+import boatyard
+from boatyard.api import Session
+from boatyard.cli.checkout import Checkout
+from boatyard.cli.connection import connect, identify
+from boatyard.cli.text import count, tell
+from boatyard.cli.watch import Watch
+from boatyard.client import Client
+from boatyard.errors import Invalid
+from boatyard.guest import holdback
+from boatyard.guest.git import identity
+from boatyard.models.catalogue import anchored
+from boatyard.repos import git
+from boatyard.repos.source import is_url
+from boatyard.settings import Settings
+
+INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Source:
+    repo: str | None = None
+    base_branch: str | None = None
+    uncommitted: bytes | None = None
+
+
+def source(repo: str | None, base_branch: str | None, *, no_repo: bool, include_uncommitted: bool) -> Source:
+    """What the agent starts from. It warns of changes that the agent will not see."""
+    if no_repo and (repo or base_branch or include_uncommitted):
+        raise Invalid("--no-repo does not go with --repo, --base-branch or --include-uncommitted.")
+    if no_repo:
+        return Source()
+    folder = Path(repo or ".").expanduser().absolute()
+    checkout = Checkout.around(folder) if folder.is_dir() else None
+    if not checkout and not repo:
+        raise Invalid("This folder is not in a git repository; name one with --repo, or pass --no-repo.")
+    if not checkout or (base_branch and base_branch != checkout.branch()):
+        if include_uncommitted:
+            raise Invalid("--include-uncommitted needs a local checkout that is on the base branch.")
+        return Source(
+            str(checkout.top) if checkout else repo if is_url(repo or "") and not folder.exists() else str(folder),
+            base_branch,
+        )
+    if include_uncommitted:
+        patch, left_out = checkout.patch()
+        for path, reason in left_out.items():
+            tell(f"Not taken along: {path} ({reason})")
+        return Source(str(checkout.top), base_branch, patch)
+    if changed := [path for path, is_new in checkout.uncommitted() if not (is_new and holdback.by_name(path))]:
+        names = ", ".join(changed[:3]) + ", ..." * (len(changed) > 3)
+        tell(
+            f"The agent will not see your uncommitted changes to {count(len(changed), 'file')} ({names}); "
+            "--include-uncommitted takes them along."
+        )
+    return Source(str(checkout.top), base_branch)
+
+
+def run(task: str, source: Source, model: str | None, *, detach: bool, as_json: bool) -> NoReturn:
+    settings, prompt = Settings.load(), _text(task)
+    client = connect(settings, for_work=True)
+    session = client.create(prompt, model=anchored(model or settings.model or "") or None, **vars(source))
+    _attend(settings, client, session, 0, detach=detach, as_json=as_json)
+
+
+def demo(*, as_json: bool) -> NoReturn:
+    settings, bundled = Settings.load(), Path(boatyard.__file__).with_name("demo")
+    if settings.url:
+        raise Invalid("The demo needs a server on this machine; unset BOATYARD_URL.")
+    settings.make_home()
+    (settings.home / "demos").mkdir(exist_ok=True)
+    repo = Path(tempfile.mkdtemp(prefix="tides-", dir=settings.home / "demos"))
+    shutil.copytree(bundled / "sample", repo, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    for command in (
+        ("init", "-b", "main"),
+        ("add", "."),
+        ("commit", "--no-gpg-sign", "-m", "Work out when a boat can sail"),
+    ):
+        git.run(*command, cwd=repo, env=identity(at=int(time.time())))
+    tell("The model in this demo is scripted: its replies come from a file. The sandbox, commands and branch are real.")
+    run("Fix the failing test", Source(str(repo)), f"script:{bundled / 'script.toml'}", detach=False, as_json=as_json)
+
+
+def send(reference: str, text: str, model: str | None, *, detach: bool, as_json: bool) -> NoReturn:
+    settings, message = Settings.load(), _text(text)
+    client = connect(settings, for_work=True)
+    before = client.get(identify(client, reference))
+    session = client.send(before.id, message, model=model and anchored(model))
+    _attend(settings, client, session, before.last_seq, detach=detach, as_json=as_json)
+
+
+def resume(reference: str, *, detach: bool, as_json: bool) -> NoReturn:
+    client = connect(settings := Settings.load(), for_work=True)
+    before = client.get(identify(client, reference))
+    _attend(settings, client, client.resume(before.id), before.last_seq, detach=detach, as_json=as_json)
+
+
+def follow(reference: str, *, as_json: bool) -> NoReturn:
+    client = connect(settings := Settings.load())
+    watch = Watch(settings, client, client.get(identify(client, reference)), 0, as_json)
+    try:
+        sys.exit(watch.to_the_end())
+    except KeyboardInterrupt:
+        tell(f"\nThe session goes on. `boatyard stop {watch.session.id}` stops it.")
+        sys.exit(INTERRUPTED)
+
+
+def _attend(
+    settings: Settings, client: Client, session: Session, after: int, *, detach: bool, as_json: bool
+) -> NoReturn:
+    if detach:
+        print(session.model_dump_json() if as_json else session.id)
+        sys.exit(0)
+    watch = Watch(settings, client, session, after, as_json)
+    try:
+        sys.exit(watch.to_the_end())
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # however impatient the person, the stop has to be sent
+        watch.client.stop(session.id)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        tell("\nStopping, and keeping the work so far. Press Ctrl-C again to leave without waiting.")
+        with suppress(KeyboardInterrupt):
+            watch.to_the_end()
+        sys.exit(INTERRUPTED)
+
+
+def _text(given: str) -> str:
+    if given != "-":
+        return given
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise Invalid("Standard input is not UTF-8 text.") from None

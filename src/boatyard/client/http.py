@@ -1,0 +1,214 @@
+"""A typed client for the HTTP API."""
+
+import time
+from base64 import b64encode
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any, Literal, Self, overload
+from urllib.parse import quote
+
+import httpx2
+from pydantic import ValidationError
+
+from boatyard.api import MAX_BODY_BYTES, EventPage, Problem, Session, SessionPage
+from boatyard.errors import BoatyardError, TooLarge, Unavailable
+from boatyard.events.types import EVENT, Event, Live
+from boatyard.events.values import ACTIVE, Status, storable
+
+ERRORS = {kind.status: kind for kind in BoatyardError.__subclasses__() if kind.__module__ == BoatyardError.__module__}
+SILENCE_SECONDS = 30
+"""A stream carries a heartbeat, so one that is silent for this long is dead."""
+
+
+class Unreachable(Unavailable):
+    """No answer came from the server."""
+
+
+class Client:
+    """Every failure is a `BoatyardError` whose message can be shown to a person."""
+
+    def __init__(self, url: str, token: str) -> None:
+        self.url = url.rstrip("/")
+        self._http = httpx2.Client(
+            base_url=f"{self.url}/api/v1",
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=httpx2.Timeout(600, connect=10),
+            # A proxy named in the environment is for the outside world, and must not be sent the token.
+            trust_env=httpx2.URL(url).host not in ("localhost", "127.0.0.1", "::1"),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def ping(self) -> None:
+        self._call("GET", f"{self.url}/healthz")
+
+    def create(
+        self,
+        prompt: str,
+        *,
+        repo: str | None = None,
+        base_branch: str | None = None,
+        model: str | None = None,
+        agent: str | None = None,
+        uncommitted: bytes | None = None,
+    ) -> Session:
+        patch = b64encode(uncommitted).decode() if uncommitted else None
+        if len(patch or "") > MAX_BODY_BYTES:
+            raise TooLarge(
+                f"The uncommitted changes are over {MAX_BODY_BYTES * 3 // 4 >> 20} MB; commit or ignore some."
+            )
+        body = {
+            "prompt": prompt,
+            "repo": repo,
+            "base_branch": base_branch,
+            "model": model,
+            "agent": agent,
+            "uncommitted": patch,
+        }
+        return self._session("POST", "/sessions", body)
+
+    def get(self, session_id: str) -> Session:
+        return self._session("GET", _path(session_id))
+
+    def sessions(self, statuses: Collection[Status] = ()) -> Iterator[Session]:
+        """Newest first, fetched a page at a time. Archived ones come only if asked for."""
+        query: dict[str, Any] = {"status": list(statuses)}
+        while True:
+            page = SessionPage.model_validate_json(self._call("GET", "/sessions", query))
+            yield from page.sessions
+            if not page.next:
+                return
+            query["before"] = page.next
+
+    def send(self, session_id: str, text: str, *, model: str | None = None) -> Session:
+        return self._session("POST", _path(session_id, "messages"), {"text": text, "model": model})
+
+    def stop(self, session_id: str) -> Session:
+        return self._session("POST", _path(session_id, "stop"))
+
+    def pause(self, session_id: str) -> Session:
+        return self._session("POST", _path(session_id, "pause"))
+
+    def resume(self, session_id: str) -> Session:
+        return self._session("POST", _path(session_id, "resume"))
+
+    def archive(self, session_id: str) -> Session:
+        return self._session("POST", _path(session_id, "archive"))
+
+    def delete(self, session_id: str) -> None:
+        self._call("DELETE", _path(session_id))
+
+    def diff(
+        self, session_id: str, *, since: str | None = None, until: str | None = None, held_back: bool = False
+    ) -> bytes:
+        return self._call("GET", _path(session_id, "diff"), {"since": since, "until": until, "held_back": held_back})
+
+    def blob(self, session_id: str, name: str) -> bytes:
+        return self._call("GET", _path(session_id, "blobs", name))
+
+    def events(self, session_id: str, after: int = 0, *, types: Collection[str] = ()) -> Iterator[Event]:
+        """The events so far."""
+        query: dict[str, Any] = {"after": after, "type": list(types)}
+        while page := EventPage.model_validate_json(self._call("GET", _path(session_id, "events"), query)).events:
+            yield from page
+            query["after"] = page[-1].seq
+
+    @overload
+    def follow(self, session_id: str, after: int = ..., *, patience: float = ...) -> Iterator[Event]: ...
+    @overload
+    def follow(
+        self, session_id: str, after: int = ..., *, live: Literal[True], patience: float = ...
+    ) -> Iterator[Event | Live]: ...
+
+    def follow(
+        self, session_id: str, after: int = 0, *, live: bool = False, patience: float = 60
+    ) -> Iterator[Event | Live]:
+        """Each event once, as it happens, until the session is neither queued nor running.
+
+        A broken connection is taken up again where it left off, for up to `patience` seconds.
+        """
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                session = self.get(session_id)
+                if session.status not in ACTIVE and after >= session.last_seq:
+                    return
+                working = session.status in ACTIVE
+                for item in self._stream(session_id, after, live):
+                    yield item
+                    deadline = time.monotonic() + patience
+                    if not isinstance(item, Live):
+                        after = item.seq
+                        if item.type == "status" and after > session.last_seq:
+                            working = item.status in ACTIVE
+                        if after >= session.last_seq and not working:
+                            return
+            except Unreachable:
+                if time.monotonic() > deadline:
+                    raise
+            time.sleep(0.1)
+
+    def wait(self, session_id: str) -> Session:
+        """The session, once it is neither queued nor running."""
+        for _ in self.follow(session_id, self.get(session_id).last_seq):
+            pass
+        return self.get(session_id)
+
+    def _stream(self, session_id: str, after: int, live: bool) -> Iterator[Event | Live]:
+        query = {"after": after, "live": live}
+        with (
+            self._reaching(),
+            self._http.stream("GET", _path(session_id, "stream"), params=query, timeout=SILENCE_SECONDS) as response,
+        ):
+            for sent in httpx2.EventSource(self._checked(response), max_event_size=None):
+                if sent.data:
+                    yield (
+                        Live.model_validate_json(sent.data) if sent.event == "live" else EVENT.validate_json(sent.data)
+                    )
+
+    def _session(self, method: str, path: str, body: dict[str, Any] | None = None) -> Session:
+        return Session.model_validate_json(self._call(method, path, body=body))
+
+    def _call(
+        self, method: str, path: str, query: dict[str, Any] | None = None, body: dict[str, Any] | None = None
+    ) -> bytes:
+        with self._reaching():
+            return self._checked(
+                self._http.request(
+                    method,
+                    path,
+                    params=query and {name: value for name, value in query.items() if value is not None},
+                    json=storable(body),
+                )
+            ).content
+
+    def _checked(self, response: httpx2.Response) -> httpx2.Response:
+        if response.is_success:
+            return response
+        try:
+            detail = Problem.model_validate_json(response.read()).detail
+        except ValidationError:
+            raise Unreachable(
+                f"{self.url} answered with HTTP {response.status_code}, and not as Boatyard does."
+            ) from None
+        raise ERRORS.get(response.status_code, BoatyardError)(detail)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx2.TransportError as error:
+            raise Unreachable(f"The server at {self.url} does not answer ({str(error) or 'it timed out'}).") from None
+
+
+def _path(*segments: str) -> str:
+    return "/sessions/" + "/".join(
+        quote(storable(segment), safe="").replace(".", "%2E") or "%20" for segment in segments
+    )

@@ -1,0 +1,1 @@
+"""A session's events, and the state that follows from them."""

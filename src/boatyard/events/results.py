@@ -1,0 +1,81 @@
+"""What tools give back. These are structured for people and programs; only the model gets them as text."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from boatyard.events.values import Text, Value
+
+
+class CommandResult(Value):
+    kind: Literal["command"] = "command"
+    exit_code: int | None
+    """Null while a background job still runs."""
+    stdout: Text
+    stderr: Text
+    ended_by: Literal["timeout", "stop"] | None = None
+    omitted_bytes: int = 0
+    output_file: Text | None = None
+    """Where the sandbox keeps the whole output, if part was omitted."""
+    job: int | None = None
+
+
+class Job(Value):
+    job: int
+    command: Text
+    exit_code: int | None
+
+
+class JobsResult(Value):
+    kind: Literal["jobs"] = "jobs"
+    jobs: list[Job]
+
+
+class FileResult(Value):
+    kind: Literal["file"] = "file"
+    path: Text
+    text: Text
+    first_line: int
+    total_lines: int
+    crlf: bool
+    final_newline: bool
+
+
+class ImageResult(Value):
+    kind: Literal["image"] = "image"
+    path: Text
+    media_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
+    blob: str
+
+
+class WriteResult(Value):
+    kind: Literal["write"] = "write"
+    path: Text
+    size: int
+    created: bool
+
+
+class EditResult(Value):
+    kind: Literal["edit"] = "edit"
+    path: Text
+    replacements: int
+    diff: Text
+
+
+class MatchesResult(Value):
+    kind: Literal["matches"] = "matches"
+    lines: list[Text]
+    truncated: bool
+
+
+class ErrorResult(Value):
+    kind: Literal["error"] = "error"
+    message: Text
+    retry: bool = False
+    """Whether the same call may work later."""
+
+
+Result = Annotated[
+    CommandResult | JobsResult | FileResult | ImageResult | WriteResult | EditResult | MatchesResult | ErrorResult,
+    Field(discriminator="kind"),
+]

@@ -1,0 +1,51 @@
+"""What a provider's error means for the agent."""
+
+import re
+
+from boatyard.events.types import Failure
+
+# Providers agree on status codes far less than on words. The first match wins.
+SIGNS: tuple[tuple[Failure, str], ...] = (
+    ("quota", r"insufficient_quota|credit balance|insufficient (credits|balance)|billing_(error|hard)|spend limit"),
+    (
+        "overflow",
+        r"context[ _](length|window|size|limit)|(prompt|input) is too long|request_too_large"
+        r"|exceeds the maximum number of tokens",
+    ),
+    ("signature", r"signature|thinking.? block|encrypted[ _]content"),
+    ("image", r"image|multimodal|vision"),
+)
+
+
+class ModelError(Exception):
+    def __init__(self, failure: Failure, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.failure, self.retry_after = failure, retry_after
+
+
+def refusal(model: str, status: int | None, body: object, retry_after: float | None = None) -> ModelError:
+    """The error for an HTTP status and its body. An error in the middle of a stream has no status."""
+    sign = next((failure for failure, words in SIGNS if re.search(words, str(body), re.IGNORECASE)), None)
+    said = _message(body)
+    if status in (401, 403) or re.search(r"api[ _]key[ _](not valid|invalid)", said, re.IGNORECASE):
+        # Not quoted, because some providers repeat the key.
+        return ModelError("refused", f"The provider of {model} refused the API key (HTTP {status}); check the key.")
+    if status == 402 or sign == "quota":
+        return ModelError("quota", f"The account behind {model} is out of credit: {said}")
+    if status == 404 and sign != "image":
+        return ModelError("refused", f"The provider has no model {model}; check its name and address ({said}).")
+    if status == 413:
+        sign = "overflow"
+    if status in (408, 409, 429) or (not sign and (status is None or status >= 500)):
+        return ModelError("passing", f"{model} failed{f' with HTTP {status}' if status else ''}: {said}", retry_after)
+    return ModelError(sign or "refused", f"{model} refused the request: {said}")
+
+
+def unreachable(model: str, cause: object) -> ModelError:
+    return ModelError("passing", f"The connection to {model} failed: {str(cause) or type(cause).__name__}")
+
+
+def _message(body: object) -> str:
+    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+        body = inner
+    return " ".join(str(body).split())[:500]

@@ -1,0 +1,52 @@
+"""A model that plays replies from a TOML file, whatever it is asked."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from boatyard.errors import Invalid
+from boatyard.events.types import Live
+from boatyard.events.values import Part, Usage
+from boatyard.models.failures import ModelError
+from boatyard.models.interface import Call, Reply, Request
+from boatyard.settings import parse_toml, validated
+
+MAX_BYTES = 32 << 20
+
+
+class ScriptedCall(BaseModel):
+    model_config = ConfigDict(extra="allow")  # every other key is an argument
+    tool: str
+
+
+class ScriptedReply(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    thinking: str = ""
+    text: str = ""
+    call: list[ScriptedCall] = []
+
+
+class Script(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    reply: list[ScriptedReply]
+
+
+class ScriptedModel:
+    def __init__(self, path: Path) -> None:
+        if not path.is_absolute() or not path.is_file() or path.stat().st_size > MAX_BYTES:
+            raise Invalid(f"The script {path} is not the absolute path of a file of at most {MAX_BYTES >> 20} MB.")
+        self._path = path
+        try:
+            self._replies = validated(Script, parse_toml(path.read_bytes(), str(path)), str(path)).reply
+        except PermissionError:
+            raise Invalid(f"The server may not read the script {path}.") from None
+
+    async def reply(self, request: Request, show: Callable[[Live], None]) -> Reply:
+        if request.replies_so_far >= len(self._replies):
+            raise ModelError("refused", f"The script {self._path} has no reply {request.replies_so_far + 1}.")
+        reply = self._replies[request.replies_so_far]
+        parts = [Part(kind="thinking", text=reply.thinking), Part(kind="text", text=reply.text)]
+        calls = [Call(call.tool, json.dumps(call.model_extra, default=str)) for call in reply.call]
+        return Reply([*(part for part in parts if part.text), *(Part(kind="call") for _ in calls)], calls, Usage())

@@ -1,0 +1,45 @@
+"""The routes, put together."""
+
+from importlib.metadata import version
+
+from fastapi import Depends, FastAPI, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
+from fastapi.security import HTTPBearer
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+
+from boatyard.api import Problem
+from boatyard.errors import BoatyardError
+from boatyard.server import problems
+from boatyard.server.reference import reference
+from boatyard.server.sessions import router
+from boatyard.sessions.usecases import Sessions
+
+DESCRIPTION = (
+    "Send `Authorization: Bearer TOKEN` with every call but `/healthz`. Errors are RFC 9457 problem details. "
+    "The OpenAPI document is at `/openapi.json`."
+)
+
+
+def application(sessions: Sessions) -> FastAPI:
+    app = FastAPI(
+        title="Boatyard API", description=DESCRIPTION, version=version("boatyard"), docs_url=None, redoc_url=None
+    )
+    app.state.sessions = sessions
+    for kind in (BoatyardError, HTTPException, RequestValidationError, OSError, OperationalError, Exception):
+        app.add_exception_handler(kind, problems.answer)
+
+    @app.get("/healthz")
+    async def health() -> dict[str, str]:
+        """Answers once the server can accept a session. It needs no token."""
+        return {"status": "ok"}
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        return HTMLResponse(reference(app.openapi()))
+
+    # The guard checks the token. This only says so in the OpenAPI document.
+    bearer = Depends(HTTPBearer(auto_error=False))
+    app.include_router(router, dependencies=[bearer], responses={"4XX": {"model": Problem, "description": "Refused"}})
+    return app

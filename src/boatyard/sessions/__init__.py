@@ -1,0 +1,1 @@
+"""What people can do with sessions, and the machinery that carries it out."""

@@ -1,0 +1,70 @@
+"""The durable queue of turns. DBOS keeps the order, holds the cap, and runs again whatever a crash cut short.
+
+Each turn is one workflow of one step. DBOS stores nothing else, so it cannot disagree with the log, and the names
+and version below must never change.
+"""
+
+import time
+from collections.abc import Awaitable, Callable
+
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+
+from boatyard.events.types import StatusChanged
+from boatyard.store import sessions
+from boatyard.store.database import Database
+from boatyard.store.log import Transaction
+
+APPLICATION, VERSION, WORKFLOW = "boatyard", "1", "turn"
+TURNS, STOPS = "turns", "stops"
+
+
+class TurnQueue:
+    def __init__(self, database: Database) -> None:
+        self._engine = database.engine
+
+    async def open(self, drive: Callable[[str, str], Awaitable[None]], max_running: int) -> None:
+        """Start handing out turns, on the running event loop."""
+        serializer = DBOSPortableJSONSerializer()
+        DBOS(
+            config={
+                "name": APPLICATION,
+                "application_version": VERSION,
+                "system_database_url": self._engine.url.render_as_string(hide_password=False),
+                "system_database_engine": self._engine,
+                "serializer": serializer,
+                "log_level": "WARNING",
+            }
+        )
+
+        @DBOS.step(name="drive")
+        async def step(session_id: str, turn_id: str) -> None:
+            await drive(session_id, turn_id)
+
+        @DBOS.workflow(name=WORKFLOW)
+        async def turn(session_id: str, turn_id: str) -> None:
+            await step(session_id, turn_id)
+
+        DBOS.launch()
+        self._client = DBOSClient(
+            system_database_engine=self._engine, serializer=serializer, application_name=APPLICATION
+        )
+        await DBOS.register_queue_async(TURNS, worker_concurrency=max_running, on_conflict="always_update")
+        await DBOS.register_queue_async(STOPS, on_conflict="always_update")
+
+    def add(self, transaction: Transaction, session_id: str, queued: StatusChanged, queue: str = TURNS) -> None:
+        """Queue the session's next turn, which replaces any other. Call `wake` after the commit.
+
+        A stop goes on a queue with no cap, so that it need not wait for other sessions.
+        """
+        turn_id = f"{time.time_ns():020d}-{session_id}"  # DBOS breaks ties between equal times by id
+        transaction.append(session_id, queued)
+        sessions.change(transaction.connection, session_id, turn_id=turn_id)
+        self._client.enqueue_in_transaction(
+            transaction.connection,
+            {"workflow_name": WORKFLOW, "queue_name": queue, "workflow_id": turn_id, "app_version": VERSION},
+            session_id,
+            turn_id,
+        )
+
+    def wake(self, queue: str = TURNS) -> None:
+        DBOS.wake_queue(queue)

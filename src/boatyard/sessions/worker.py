@@ -1,0 +1,122 @@
+"""Driving turns: claiming a session, running the agent's loop, and taking back sessions that lost their driver."""
+
+import asyncio
+import logging
+import time
+from dataclasses import replace
+
+from boatyard.agent.definition import DEFAULT, agent_named
+from boatyard.agent.loop import run_turn
+from boatyard.agent.turn import Turn
+from boatyard.errors import explained
+from boatyard.events.state import SessionState
+from boatyard.events.types import Event, Live, StatusChanged
+from boatyard.events.values import ACTIVE
+from boatyard.models.catalogue import Models
+from boatyard.sandbox.guest import Driver, Fenced
+from boatyard.sessions.queue import TurnQueue
+from boatyard.sessions.workspaces import Workspaces
+from boatyard.settings import Settings
+from boatyard.store import sessions
+from boatyard.store.log import Log, Superseded, Transaction
+
+logger = logging.getLogger(__name__)
+
+STORAGE_PATIENCE_SECONDS = 24 * 3600
+
+
+class Worker:
+    def __init__(self, log: Log, queue: TurnQueue, workspaces: Workspaces, models: Models, settings: Settings) -> None:
+        self._log, self._queue, self._workspaces, self._models, self._settings = (
+            log,
+            queue,
+            workspaces,
+            models,
+            settings,
+        )
+        self._driving: dict[tuple[str, str], asyncio.Task[None]] = {}
+
+    async def drive(self, session_id: str, turn_id: str) -> None:
+        task = self._driving[session_id, turn_id] = asyncio.create_task(self._drive(session_id, turn_id))
+        try:
+            await asyncio.wait([task])
+        finally:
+            del self._driving[session_id, turn_id]
+            # Our place under the cap is free only once DBOS has noted that we returned.
+            for delay in (0.02, 0.2):
+                asyncio.get_running_loop().call_later(delay, self._queue.wake)
+
+    def interrupt(self, session_id: str, turn_id: str | None) -> None:
+        """Drop a turn as a crash would. A command that it started runs on, for the next driver to find."""
+        if task := self._driving.get((session_id, turn_id or "")):
+            task.cancel()
+
+    async def keep_leases(self) -> None:
+        """Vouch for the sessions that we drive, and queue again those that nobody vouches for."""
+
+        def renew_and_reclaim(transaction: Transaction) -> None:
+            sessions.renew_leases(transaction.connection, ours, time.time() + self._settings.lease_seconds)
+            for session_id in sessions.abandoned(transaction.connection):
+                sessions.depose_driver(transaction.connection, session_id)
+                self._queue.add(transaction, session_id, StatusChanged(status="queued", reason="Its worker went away."))
+
+        ours = [session_id for session_id, _ in self._driving]
+        if ours or await self._log.database.read(sessions.abandoned):
+            await self._log.transact(renew_and_reclaim)
+
+    async def _drive(self, session_id: str, turn_id: str) -> None:
+        failure: StatusChanged | None = None
+        epoch: int | None = None
+        give_up = time.monotonic() + STORAGE_PATIENCE_SECONDS
+        while time.monotonic() < give_up:  # more than twice only while nothing can be stored
+            try:
+                if failure and epoch:
+                    await self._log.append(session_id, failure, epoch=epoch)
+                elif claimed := await self._log.transact(
+                    lambda transaction: self._claim(transaction, session_id, turn_id)
+                ):
+                    epoch = claimed.epoch
+                    await self._run(Driver(session_id, epoch), claimed.workspace_id)
+                return
+            except (Superseded, Fenced):
+                return
+            except Exception as error:  # noqa: BLE001 - whatever it was, the session must not be left running
+                reason = _reason(error, session_id)
+                if failure or not epoch:
+                    self._log.feed.publish(session_id, Live(type="alert", text=reason))
+                    await asyncio.sleep(2)
+                failure = failure or (StatusChanged(status="failed", reason=reason) if epoch else None)
+
+    def _claim(self, transaction: Transaction, session_id: str, turn_id: str) -> sessions.Standing | None:
+        sql = transaction.connection
+        standing = sessions.standing(sql, session_id)
+        if not standing or standing.turn_id != turn_id or standing.status not in ACTIVE:
+            return None
+        sessions.change(
+            sql, session_id, epoch=standing.epoch + 1, lease_until=time.time() + self._settings.lease_seconds
+        )
+        if standing.status == "queued":
+            transaction.append(session_id, StatusChanged(status="running"))
+        return replace(standing, epoch=standing.epoch + 1)
+
+    async def _run(self, driver: Driver, workspace_id: str) -> None:
+        async with self._workspaces.using(workspace_id) as workspace:
+            state, meanwhile = SessionState(), list[Event | Live]()
+            with self._log.feed.listening(driver.session, meanwhile.append):
+                for event in await self._log.read(driver.session):
+                    state.apply(event)
+            agent = agent_named(state.created.agent if state.created else DEFAULT)
+            turn = Turn(driver, state, agent, workspace, self._models, self._log, self._settings)
+            for item in meanwhile:
+                turn.hear(item)
+            with self._log.feed.listening(driver.session, turn.hear):
+                if not state.stop:
+                    await workspace.wake()
+                await run_turn(turn)
+
+
+def _reason(error: Exception, session_id: str) -> str:
+    if known := explained(error):
+        return str(known)
+    logger.error("The turn of session %s failed", session_id, exc_info=error)
+    return f"Boatyard failed unexpectedly ({type(error).__name__}); the server's log has the details."

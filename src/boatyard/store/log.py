@@ -1,0 +1,169 @@
+"""The event log: append-only, gapless, and closed to a driver that has been replaced."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, bindparam, func, insert, select, update
+
+from boatyard.events.types import (
+    EVENT,
+    Action,
+    AgentMessage,
+    Event,
+    Live,
+    ModelFailed,
+    Published,
+    SandboxChanged,
+    StatusChanged,
+    UserMessage,
+)
+from boatyard.events.values import Usage
+from boatyard.store import schema
+from boatyard.store.blobs import Blobs
+from boatyard.store.database import Database
+from boatyard.store.feed import Feed
+from boatyard.store.schema import sessions, workspaces
+
+T = TypeVar("T")
+
+MAX_INLINE_BYTES = 64 << 10
+PAGE = 500
+NO_USAGE = Usage()
+TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+
+# Appending is the hot path, so its statements are built once.
+_ADVANCE = (
+    update(sessions)
+    .where(sessions.c.id == bindparam("session"), sessions.c.epoch == func.coalesce(bindparam("at"), sessions.c.epoch))
+    .values(
+        last_seq=sessions.c.last_seq + bindparam("count"),
+        updated_at=bindparam("now"),
+        cost_usd=func.coalesce(sessions.c.cost_usd + bindparam("cost"), sessions.c.cost_usd, bindparam("cost")),
+        **{name: sessions.c[name] + bindparam(f"more_{name}") for name in TOKENS},
+    )
+    .returning(sessions.c.last_seq)
+)
+_INSERT = insert(schema.events)
+
+
+class Superseded(Exception):
+    """Another driver has taken the session over, or the session is gone."""
+
+
+class Transaction:
+    def __init__(self, connection: Connection, blobs: Blobs, appended: list[tuple[str, Event]]) -> None:
+        self.connection, self._blobs, self._appended = connection, blobs, appended
+
+    def append(self, session_id: str, *events: Event, epoch: int | None = None) -> list[Event]:
+        """Add events to a session's log. With `epoch`, only if that is still the session's."""
+        usage = next((event.usage for event in events if isinstance(event, AgentMessage | ModelFailed)), NO_USAGE)
+        counts = {f"more_{name}": getattr(usage, name) for name in TOKENS}
+        advance = {"session": session_id, "at": epoch, "count": len(events), "now": time.time(), "cost": usage.cost_usd}
+        if (last := self.connection.scalar(_ADVANCE, advance | counts)) is None:
+            raise Superseded
+        first, rows = last - len(events) + 1, []
+        for seq, draft in enumerate(events, first):
+            # Actions are appended with the reply that asked for them, which comes first.
+            event = draft.model_copy(update={"seq": seq, "cause": first if isinstance(draft, Action) else draft.cause})
+            rows.append(self._row(session_id, event))
+            self._project(session_id, event)
+            self._appended.append((session_id, event))
+        self.connection.execute(_INSERT, rows)
+        return [event for _, event in self._appended[-len(events) :]]
+
+    def _row(self, session_id: str, event: Event) -> dict[str, Any]:
+        body = event.model_dump_json(exclude_computed_fields=True)
+        blob = self._blobs.put(session_id, body.encode()) if len(body) > MAX_INLINE_BYTES else None
+        return {
+            "session_id": session_id,
+            "seq": event.seq,
+            "type": event.type,
+            "body": None if blob else body,
+            "blob": blob,
+        }
+
+    def _project(self, session_id: str, event: Event) -> None:
+        match event:
+            case StatusChanged():
+                change = update(sessions).values(status=event.status, reason=event.reason)
+            case UserMessage(model=str(model)):
+                change = update(sessions).values(model=model)
+            case SandboxChanged():
+                change = update(workspaces).values(sandbox_status=event.status)
+            case Published():
+                change = update(workspaces).values(published=True)
+            case _:
+                return
+        self.connection.execute(change.filter_by(id=session_id))
+
+
+class Log:
+    def __init__(self, database: Database, blobs: Blobs) -> None:
+        self.database, self.blobs, self.feed = database, blobs, Feed()
+
+    async def transact(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work` in one transaction. By the time this returns, listeners have had what it appended."""
+        appended: list[tuple[str, Event]] = []
+
+        def announce() -> None:
+            for session_id, event in appended:
+                self.feed.publish(session_id, event)
+
+        return await self.database.write(lambda sql: work(Transaction(sql, self.blobs, appended)), announce)
+
+    async def append(self, session_id: str, *events: Event, epoch: int | None = None) -> list[Event]:
+        return await self.transact(lambda transaction: transaction.append(session_id, *events, epoch=epoch))
+
+    async def read(
+        self, session_id: str, after: int = 0, limit: int | None = None, types: Collection[str] = ()
+    ) -> list[Event]:
+        table = schema.events
+        query = select(table.c.body, table.c.blob).where(table.c.session_id == session_id, table.c.seq > after)
+        query = (query.where(table.c.type.in_(types)) if types else query).order_by(table.c.seq).limit(limit)
+
+        def load(connection: Connection) -> list[Event]:
+            rows = connection.execute(query)
+            return [EVENT.validate_json(body or self.blobs.get(session_id, blob)) for body, blob in rows]
+
+        return await self.database.read(load)
+
+    async def follow(self, session_id: str, after: int, patience: float) -> AsyncIterator[Sequence[Event | Live]]:
+        """Each event after `after` exactly once, with live items between them, in batches and for ever.
+
+        A batch is empty when nothing has come for `patience` seconds. A slow reader costs bounded memory: it loses
+        live items, and gets the events that it missed from the database.
+        """
+        arrivals: deque[Event | Live] = deque(maxlen=PAGE)
+        arrived = asyncio.Event()
+
+        def listener(item: Event | Live) -> None:
+            arrivals.append(item)
+            arrived.set()
+
+        with self.feed.listening(session_id, listener):
+            behind = True
+            while True:
+                while behind and (page := await self.read(session_id, after, PAGE)):
+                    after = page[-1].seq
+                    yield page
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(patience):
+                        await arrived.wait()
+                arrived.clear()
+                if behind := len(arrivals) == PAGE:
+                    arrivals.clear()
+                batch: list[Event | Live] = []
+                for item in arrivals:
+                    if isinstance(item, Live):
+                        batch.append(item)
+                    elif item.seq > after:
+                        batch.append(item)
+                        after = item.seq
+                    else:  # the database was ahead of the feed, so the live items before this are stale
+                        batch.clear()
+                arrivals.clear()
+                yield batch

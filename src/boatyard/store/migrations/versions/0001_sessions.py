@@ -1,0 +1,50 @@
+"""Users, workspaces, sessions and their events."""
+
+from alembic import op
+from sqlalchemy import BigInteger, Boolean, Column, Float, ForeignKey, Integer, Text
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "users",
+        Column("id", Text, primary_key=True),
+        Column("name", Text, nullable=False),
+        Column("is_admin", Boolean, nullable=False),
+    )
+    op.execute("INSERT INTO users VALUES ('admin', 'Administrator', TRUE)")
+    op.create_table(
+        "workspaces",
+        Column("id", Text, primary_key=True),
+        *(Column(name, Text) for name in ("repo", "base_branch", "base_commit", "uncommitted_blob")),
+        *(Column(name, Text, nullable=False) for name in ("branch", "provider")),
+        Column("sandbox_status", Text, nullable=False, index=True),
+        Column("published", Boolean, nullable=False),
+    )
+    op.create_table(
+        "sessions",
+        Column("id", Text, primary_key=True),
+        Column("owner_id", Text, ForeignKey("users.id"), nullable=False),
+        Column("workspace_id", Text, ForeignKey("workspaces.id"), nullable=False, index=True),
+        *(Column(name, Text, nullable=False) for name in ("title", "agent", "model", "status")),
+        *(Column(name, Text) for name in ("reason", "turn_id")),
+        *(Column(name, Integer, nullable=False) for name in ("last_seq", "epoch")),
+        *(
+            Column(f"{kind}_tokens", BigInteger, nullable=False)
+            for kind in ("input", "output", "cache_read", "cache_write")
+        ),
+        Column("cost_usd", Float),
+        *(Column(name, Float, nullable=False) for name in ("created_at", "updated_at", "lease_until")),
+    )
+    op.create_index("ix_sessions_status", "sessions", ["status", "turn_id"])
+    op.create_index("ix_sessions_created", "sessions", ["created_at", "id"])
+    op.create_table(
+        "events",
+        Column("session_id", Text, ForeignKey("sessions.id", ondelete="CASCADE"), primary_key=True),
+        Column("seq", Integer, primary_key=True),
+        Column("type", Text, nullable=False),
+        Column("body", Text),
+        Column("blob", Text),
+    )

@@ -1,0 +1,67 @@
+"""The tables as they are now. A change here needs a migration in `migrations/versions`.
+
+Only `events` is the truth about a session. The mutable columns of `sessions` and `workspaces` are either kept in step
+with it in the same transaction, so that listings need no fold, or say who is driving the session.
+"""
+
+from sqlalchemy import BigInteger, Boolean, Column, Float, ForeignKey, Index, Integer, MetaData, Table, Text
+
+metadata = MetaData()
+
+users = Table(
+    "users",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("is_admin", Boolean, nullable=False),
+)
+
+workspaces = Table(
+    "workspaces",
+    metadata,
+    Column("id", Text, primary_key=True),  # also the id of its root session
+    Column("repo", Text),
+    Column("base_branch", Text),
+    Column("base_commit", Text),
+    Column("branch", Text, nullable=False),
+    Column("provider", Text, nullable=False),
+    Column("uncommitted_blob", Text),
+    Column("sandbox_status", Text, nullable=False, index=True),
+    Column("published", Boolean, nullable=False),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner_id", Text, ForeignKey("users.id"), nullable=False),
+    Column("workspace_id", Text, ForeignKey("workspaces.id"), nullable=False, index=True),
+    Column("title", Text, nullable=False),
+    Column("agent", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("reason", Text),
+    Column("last_seq", Integer, nullable=False),
+    Column("input_tokens", BigInteger, nullable=False),
+    Column("output_tokens", BigInteger, nullable=False),
+    Column("cache_read_tokens", BigInteger, nullable=False),
+    Column("cache_write_tokens", BigInteger, nullable=False),
+    Column("cost_usd", Float),
+    Column("created_at", Float, nullable=False),
+    Column("updated_at", Float, nullable=False),
+    Column("turn_id", Text),
+    Column("epoch", Integer, nullable=False),
+    Column("lease_until", Float, nullable=False),
+    Index("ix_sessions_status", "status", "turn_id"),
+    Index("ix_sessions_created", "created_at", "id"),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("session_id", Text, ForeignKey("sessions.id", ondelete="CASCADE"), primary_key=True),
+    Column("seq", Integer, primary_key=True),
+    Column("type", Text, nullable=False),
+    Column("body", Text),  # the event as JSON, or null if that is in the blob store
+    Column("blob", Text),
+)

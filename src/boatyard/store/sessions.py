@@ -1,0 +1,133 @@
+"""Queries on sessions and workspaces."""
+
+import time
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, fields
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection, RowMapping, case, delete, exists, func, insert, select, tuple_, update
+
+from boatyard.api import Session
+from boatyard.events.values import ACTIVE, Status, Usage
+from boatyard.store.log import TOKENS
+from boatyard.store.schema import sessions, workspaces
+
+
+@dataclass(frozen=True)
+class WorkspaceRecord:
+    id: str
+    repo: str | None
+    base_branch: str | None
+    base_commit: str | None
+    branch: str
+    provider: str
+    uncommitted_blob: str | None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What a command needs to know of a session before it changes it."""
+
+    owner_id: str
+    workspace_id: str
+    status: Status
+    last_seq: int
+    turn_id: str | None
+    epoch: int
+
+
+_ahead = sessions.alias()
+_position = select(func.count()).where(_ahead.c.status == "queued", _ahead.c.turn_id <= sessions.c.turn_id)
+_SESSIONS = select(
+    sessions,
+    *workspaces.c["repo", "base_branch", "sandbox_status"],
+    case((workspaces.c.published, workspaces.c.branch)).label("branch"),
+    case((sessions.c.status == "queued", _position.scalar_subquery())).label("queue_position"),
+).join(workspaces)
+_STANDING = select(*(sessions.c[field.name] for field in fields(Standing)))
+_WORKSPACES = select(*(workspaces.c[field.name] for field in fields(WorkspaceRecord)))
+
+
+def create(sql: Connection, workspace: WorkspaceRecord, *, owner_id: str, title: str, agent: str, model: str) -> None:
+    """Add a workspace with its root session."""
+    sql.execute(insert(workspaces), {**asdict(workspace), "sandbox_status": "none", "published": False})
+    given = {"owner_id": owner_id, "title": title, "agent": agent, "model": model}
+    zeros = dict.fromkeys(("last_seq", "epoch", "lease_until", *TOKENS), 0)
+    times = dict.fromkeys(("created_at", "updated_at"), time.time())
+    ids = dict.fromkeys(("id", "workspace_id"), workspace.id)
+    sql.execute(insert(sessions), {"status": "idle", **given, **zeros, **times, **ids})
+
+
+def find(sql: Connection, session_id: str) -> Session | None:
+    row = sql.execute(_SESSIONS.where(sessions.c.id == session_id)).mappings().first()
+    return _session(row) if row else None
+
+
+def page(
+    sql: Connection, *, owner_id: str | None, statuses: Collection[Status], before: tuple[float, str] | None, limit: int
+) -> list[tuple[Session, tuple[float, str]]]:
+    """Sessions, newest first, each with the key to pass as `before` for those that follow it."""
+    key = (sessions.c.created_at, sessions.c.id)
+    query = _SESSIONS.order_by(*(column.desc() for column in key)).limit(limit)
+    query = query.where(sessions.c.status.in_(statuses) if statuses else sessions.c.status != "archived")
+    if owner_id:
+        query = query.where(sessions.c.owner_id == owner_id)
+    if before:
+        query = query.where(tuple_(*key) < before)
+    return [(_session(row), (row["created_at"], row["id"])) for row in sql.execute(query).mappings()]
+
+
+def standing(sql: Connection, session_id: str) -> Standing | None:
+    row = sql.execute(_STANDING.where(sessions.c.id == session_id)).first()
+    return Standing(*row) if row else None
+
+
+def workspace(sql: Connection, workspace_id: str) -> WorkspaceRecord | None:
+    row = sql.execute(_WORKSPACES.where(workspaces.c.id == workspace_id)).first()
+    return WorkspaceRecord(*row) if row else None
+
+
+def change(sql: Connection, session_id: str, **values: Any) -> None:
+    sql.execute(update(sessions).where(sessions.c.id == session_id).values(values))
+
+
+def depose_driver(sql: Connection, session_id: str) -> None:
+    """From here on, the log refuses whoever was driving the session."""
+    change(sql, session_id, epoch=sessions.c.epoch + 1)
+
+
+def remove(sql: Connection, workspace_id: str) -> None:
+    sql.execute(delete(sessions).where(sessions.c.workspace_id == workspace_id))
+    sql.execute(delete(workspaces).where(workspaces.c.id == workspace_id))
+
+
+def renew_leases(sql: Connection, session_ids: Collection[str], until: float) -> None:
+    sql.execute(update(sessions).where(sessions.c.id.in_(session_ids)).values(lease_until=until))
+
+
+def abandoned(sql: Connection) -> list[str]:
+    """Sessions that say they are running, though no worker has vouched for them."""
+    lapsed = sessions.c.status == "running", sessions.c.lease_until < time.time()
+    return list(sql.scalars(select(sessions.c.id).where(*lapsed)))
+
+
+def any_active(sql: Connection) -> bool:
+    return bool(sql.scalar(select(exists().where(sessions.c.status.in_(ACTIVE)))))
+
+
+def drowsy_workspaces(sql: Connection, quiet_since: float) -> list[str]:
+    """Workspaces whose sandbox is up, though none of their sessions is at work or has been since then."""
+    at_work = sessions.c.status.in_(ACTIVE) | (
+        (sessions.c.updated_at > quiet_since) & (sessions.c.status != "archived")
+    )
+    in_use = exists().where(sessions.c.workspace_id == workspaces.c.id, at_work)
+    return list(
+        sql.scalars(select(workspaces.c.id).where(workspaces.c.sandbox_status.in_(("starting", "ready")), ~in_use))
+    )
+
+
+def _session(row: RowMapping) -> Session:
+    usage = Usage(**{name: row[name] for name in Usage.model_fields})
+    times = {name: datetime.fromtimestamp(row[name], UTC) for name in ("created_at", "updated_at")}
+    return Session.model_validate({**row, **times, "owner": row["owner_id"], "usage": usage})
