@@ -1,6 +1,7 @@
 """Where settings become wired objects, and a server runs."""
 
 import asyncio
+import gc
 import logging
 import os
 import resource
@@ -78,6 +79,8 @@ async def _serve(
             _every(1, leave_if_idle),
         )
     ]
+    gc.freeze()  # what start-up made lives for ever, and need not be walked again
+    gc.enable()
     on_ready()
     await stopping.wait()
 

@@ -1,6 +1,7 @@
 """`boatyard serve`."""
 
 import errno
+import gc
 import os
 import socket
 
@@ -23,6 +24,7 @@ def serve(host: str, port: int, *, until_idle: bool) -> None:
         token = "BOATYARD_TOKEN" if settings.token else settings.home / "token"
         print(f"Boatyard is at {url}, with its API reference at {url}/docs.\nIts token is in {token}.", flush=True)
 
+    gc.disable()  # until the server is up: imports make no garbage, and looking for some slows them
     from boatyard import app  # the slow import comes after the quick ways to fail
 
     app.serve(settings, listener, host, until_idle=until_idle, on_ready=announce)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from fcntl import F_GETPIPE_SZ, fcntl
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from .link import Message
 from .output import Clip, Spill
@@ -16,35 +16,45 @@ from .processes import family, spawn, terminate
 MARK = "BOATYARD_COMMAND"
 MAX_JOBS = 50
 
-# bash reads this before the command. It carries the working directory and exported variables from one command to
-# the next, and nothing else: options such as `set -e` end with the command that set them.
+# bash reads this before it opens the command's script. It waits for its input to close, which lets us start it ahead
+# of time. Then it carries the working directory and exported variables from one command to the next, and nothing
+# else: options such as `set -e` end with the command that set them.
 PRELUDE = f"""\
-unset BASH_ENV; export -n BOATYARD_SHELL BOATYARD_KEEP
+read -r _; exec </dev/null; unset BASH_ENV; export -n BOATYARD_SHELL BOATYARD_KEEP
 [ -e "$BOATYARD_SHELL" ] && . "$BOATYARD_SHELL" 2>/dev/null
 [ "$BOATYARD_KEEP" ] && trap '{{ set +eux; unset {MARK} SHLVL
-builtin export -p >|"$BOATYARD_SHELL"; builtin printf "cd %q\\n" "$PWD" >>"$BOATYARD_SHELL"; }} 2>/dev/null' EXIT
+{{ builtin export -p; builtin printf "cd %q\\n" "$PWD"; }} >|"$BOATYARD_SHELL"; }} 2>/dev/null' EXIT
 """
 
 Listener = Callable[[bytes], None]
 
 
 class Command:
-    def __init__(self, source: str, script: Path, env: dict[str, str], spill: Spill, listener: Listener | None) -> None:
-        self.source = source
-        self._spill, self._listener = spill, listener
+    def __init__(self, script: Path, env: dict[str, str], spill: Spill) -> None:
+        """Start a shell, which waits for `begin`."""
+        self._script, self._spill = script, spill
+        self._listener: Listener | None = None
         self._clips = {"stdout": Clip(), "stderr": Clip()}
         self._pipes: dict[int, str] = {}
         self._mark = f"{MARK}={script}".encode()
         self.ended_by: str | None = None
 
-        script.write_text(source)
-        stdio = [os.open(os.devnull, os.O_RDONLY), self._pipe("stdout"), self._pipe("stderr")]
+        waits_on, gate = os.pipe()
+        self._gate = open(gate, "wb", buffering=0)  # noqa: SIM115 - closed by `begin`
+        stdio = [waits_on, self._pipe("stdout"), self._pipe("stderr")]
         try:
             self._pid, self.exit = spawn(["bash", str(script)], {**env, MARK: str(script)}, stdio)
         finally:
             for descriptor in stdio:
                 os.close(descriptor)
-        self.exit.add_done_callback(lambda _: script.unlink(missing_ok=True))
+
+    def begin(self, source: str, listener: Listener | None = None) -> Self:
+        if "\0" in source:
+            raise ValueError("A command cannot contain a NUL character.")
+        self.source, self._listener = source, listener
+        self._script.write_text(source)
+        self._gate.close()
+        return self
 
     async def wait(self, timeout: float, *halted: asyncio.Future[None]) -> None:
         """Wait for the shell, not for the end of its output: a child left in the background holds the pipes open."""
@@ -55,6 +65,7 @@ class Command:
         await self.wait(timeout, *halted)
         if not self.exit.done():
             await self.kill("stop" if any(future.done() for future in halted) else "timeout")
+        self._script.unlink(missing_ok=True)
         return self.report()
 
     async def kill(self, reason: str) -> None:
@@ -108,27 +119,42 @@ class Commands:
         self._numbers = count(1)
         self._boot = os.urandom(3).hex()
         self._jobs: dict[int, Command] = {}
-        self._prelude = scratch / "prelude.sh"
-        self._prelude.write_text(PRELUDE)
+        self._waiting: dict[str, Command] = {}
+        self._environment = {**os.environ, "BASH_ENV": str(scratch / "prelude.sh")}
+        (scratch / "prelude.sh").write_text(PRELUDE)
 
-    def start(
-        self, source: str, *, shell: str | None = None, keep: bool = False, listener: Listener | None = None
-    ) -> Command:
-        """Run `source` where the named `shell` left off; with `keep`, the next command starts where this one ends."""
-        if "\0" in source:
-            raise ValueError("A command cannot contain a NUL character.")
-        number, env = next(self._numbers), dict(os.environ)
-        if shell:
-            saved = self._scratch / f"shell-{self._boot}-{shell}"
-            env |= {"BASH_ENV": str(self._prelude), "BOATYARD_SHELL": str(saved), "BOATYARD_KEEP": "1" * keep}
-        spill = Spill(self._spills / f"{self._boot}-{number}.log")
-        return Command(source, self._scratch / f"command-{number}", env, spill, listener)
+    def start(self, source: str) -> Command:
+        """Run one of our own commands, in the workspace and with the sandbox's first environment."""
+        return self._spawn().begin(source)
+
+    async def run(
+        self, source: str, shell: str, timeout: float, halted: asyncio.Future[None], show: Listener
+    ) -> Message:
+        """Run `source` where the named shell left off. The next command starts where this one ends."""
+        command = self._waiting.pop(shell, None)
+        if not command or command.exit.done():
+            command = self._spawn(shell, keep=True)
+        result = await command.begin(source, show).finish(timeout, halted)
+        # Starting bash is most of what a short command costs, so the next one starts while the model thinks.
+        asyncio.get_running_loop().call_later(0.0005, self._get_ahead, shell)
+        return result
+
+    def _get_ahead(self, shell: str) -> None:
+        with suppress(OSError):
+            self._waiting[shell] = self._waiting.get(shell) or self._spawn(shell, keep=True)
+
+    def _spawn(self, shell: str | None = None, *, keep: bool = False) -> Command:
+        number = next(self._numbers)
+        saved = f"{self._scratch}/shell-{self._boot}-{shell}" if shell else ""
+        env = {**self._environment, "BOATYARD_SHELL": saved, "BOATYARD_KEEP": "1" * keep}
+        name = f"{self._boot}-{number}"
+        return Command(self._scratch / f"command-{name}", env, Spill(self._spills / f"{name}.log"))
 
     def start_job(self, source: str, shell: str) -> Message:
         if len(self.running_jobs()) >= MAX_JOBS:
             raise ValueError(f"{MAX_JOBS} jobs are running already. Stop one first.")
         number = len(self._jobs) + 1
-        self._jobs[number] = self.start(source, shell=shell)
+        self._jobs[number] = self._spawn(shell).begin(source)
         return {**self._jobs[number].report(), "job": number}
 
     def running_jobs(self) -> list[str]:

@@ -64,10 +64,8 @@ class Guest:
 
     async def _act(self, call: Message, session: str, entry: Entry) -> Message:
         match call:
-            case {"do": "run", "command": source, "timeout": timeout, "in_shell": in_shell}:
-                shell = session if in_shell else None
-                command = self._commands.start(source, shell=shell, keep=True, listener=entry.show)
-                return await command.finish(timeout, entry.halted)
+            case {"do": "run", "command": source, "timeout": timeout}:
+                return await self._commands.run(source, session, timeout, entry.halted, entry.show)
             case {"do": "start_job", "command": source}:
                 return self._commands.start_job(source, session)
             case {"do": "list_jobs"}:

@@ -8,11 +8,14 @@ import json
 from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 from weakref import WeakKeyDictionary
 
-import httpx2
+import aiohttp
 from pydantic_core import to_json
+from yarl import URL
 
 from boatyard.events.types import Live
 from boatyard.events.values import Part, Usage
@@ -22,34 +25,46 @@ from boatyard.models.prices import priced
 
 Object = dict[str, Any]
 
+MAX_LINE_BYTES = 16 << 20
+
 
 class ChatCompletions:
     def __init__(self, name: str, base_url: str, api_key: str | None, price_list: str | None) -> None:
         self._name, self._price_list = name, price_list
         self._model = name.partition(":")[2]
-        self._url = httpx2.URL(f"{base_url.rstrip('/')}/chat/completions")
-        self._client = httpx2.AsyncClient(
-            headers={"Content-Type": "application/json", **({"Authorization": f"Bearer {api_key}"} if api_key else {})},
-            timeout=httpx2.Timeout(SILENCE_SECONDS, connect=10),
-            limits=httpx2.Limits(max_connections=None),
+        self._url = URL(f"{base_url.rstrip('/')}/chat/completions")
+        self._headers = {"Content-Type": "application/json"} | (
+            {"Authorization": f"Bearer {api_key}"} if api_key else {}
         )
         self._encoded: WeakKeyDictionary[Preamble | Message, bytes] = WeakKeyDictionary()
+
+    @cached_property
+    def _http(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            headers=self._headers,
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=SILENCE_SECONDS),
+            proxy=None if proxy_bypass(self._url.host or "") else getproxies().get(self._url.scheme),
+            read_bufsize=MAX_LINE_BYTES,
+        )
 
     async def reply(self, request: Request, show: Callable[[Live], None]) -> Reply:
         body = b",".join(map(self._encode, (request.preamble, *request.messages))) + b"]}"
         draft = Draft(show)
         try:
-            async with self._client.stream("POST", self._url, content=body) as response:
-                if response.status_code != 200:
-                    await response.aread()
-                    raise self._refusal(response)
-                async for event in httpx2.EventSource(response, max_event_size=64 << 20):
-                    if event.data and event.data != "[DONE]":
-                        if error := (chunk := json.loads(event.data)).get("error"):
+            async with self._http.post(self._url, data=body) as response:
+                if response.status != 200:
+                    raise await self._refusal(response)
+                if response.content_type != "text/event-stream":
+                    raise ModelError("refused", f"{self._url} does not stream Chat Completions; check the address.")
+                async for line in response.content:
+                    if line.startswith(b"data:") and (data := line[5:].strip()) not in (b"", b"[DONE]"):
+                        if error := (chunk := json.loads(data)).get("error"):
                             raise refusal(self._name, None, error)
                         draft.add(chunk)
-        except httpx2.HTTPError as error:
-            raise unreachable(f"{self._name} at {self._url.netloc.decode()}", error) from error
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
+            raise unreachable(self._name, error) from error
         except (ValueError, TypeError, AttributeError) as error:
             raise ModelError("passing", f"{self._name} sent a reply that is not Chat Completions: {error}") from error
         if not draft.finish_reason:
@@ -79,13 +94,13 @@ class ChatCompletions:
             "messages": [{"role": "system", "content": preamble.instructions}],
         }
 
-    def _refusal(self, response: httpx2.Response) -> ModelError:
-        body, retry_after = response.text, None
+    async def _refusal(self, response: aiohttp.ClientResponse) -> ModelError:
+        body, retry_after = await response.text(errors="replace"), None
         with suppress(ValueError):
-            body = response.json()
+            body = json.loads(body)
         with suppress(ValueError):
             retry_after = float(response.headers.get("retry-after", ""))
-        return refusal(self._name, response.status_code, body, retry_after)
+        return refusal(self._name, response.status, body, retry_after)
 
 
 def _exchange(exchange: Exchange) -> list[Object]:

@@ -31,7 +31,10 @@ GIT_CONFIG = (
 )
 
 # asyncio goes without ssl if it must, which saves time and memory in every sandbox.
-BOOT = "import sys; sys.modules['ssl'] = None; sys.path.append(sys.argv.pop(1)); from guest.daemon import main; main()"
+BOOT = """import gc, sys
+gc.disable(); sys.modules['ssl'] = None; sys.path.append(sys.argv.pop(1))
+from guest.daemon import main
+gc.freeze(); gc.enable(); main()"""
 
 
 def find_program(name: str) -> str | None:

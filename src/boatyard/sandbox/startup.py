@@ -32,7 +32,7 @@ async def try_sandbox(provider: Provider, command: str) -> str:
     try:
         await provider.start(sandbox_id)
         guest = await await_guest(provider, sandbox_id)
-        call = {"do": "run", "command": command, "timeout": 30, "in_shell": False}
+        call = {"do": "run", "command": command, "timeout": 30}
         outcome = await guest.act(Driver(sandbox_id, 0), "trial", call, lambda _: None)
         guest.link.close()
     finally:

@@ -24,12 +24,19 @@ class TurnQueue:
 
     async def open(self, drive: Callable[[str, str], Awaitable[None]], max_running: int) -> None:
         """Start handing out turns, on the running event loop."""
-        serializer = DBOSPortableJSONSerializer()
+        serializer, url = DBOSPortableJSONSerializer(), self._engine.url.render_as_string(hide_password=False)
+        # Queues come before the launch, since DBOS looks for new ones only once a second.
+        DBOS.migrate(url)
+        self._client = DBOSClient(
+            system_database_engine=self._engine, serializer=serializer, application_name=APPLICATION
+        )
+        await self._client.register_queue_async(TURNS, worker_concurrency=max_running)
+        await self._client.register_queue_async(STOPS)
         DBOS(
             config={
                 "name": APPLICATION,
                 "application_version": VERSION,
-                "system_database_url": self._engine.url.render_as_string(hide_password=False),
+                "system_database_url": url,
                 "system_database_engine": self._engine,
                 "serializer": serializer,
                 "log_level": "WARNING",
@@ -45,11 +52,6 @@ class TurnQueue:
             await step(session_id, turn_id)
 
         DBOS.launch()
-        self._client = DBOSClient(
-            system_database_engine=self._engine, serializer=serializer, application_name=APPLICATION
-        )
-        await DBOS.register_queue_async(TURNS, worker_concurrency=max_running, on_conflict="always_update")
-        await DBOS.register_queue_async(STOPS, on_conflict="always_update")
 
     def add(self, transaction: Transaction, session_id: str, queued: StatusChanged, queue: str = TURNS) -> None:
         """Queue the session's next turn, which replaces any other. Call `wake` after the commit.

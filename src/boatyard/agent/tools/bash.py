@@ -17,4 +17,4 @@ async def bash(
     Set background for servers and watchers: you get a job number at once, for the jobs tool."""
     if background:
         return await context.in_sandbox("start_job", command=command)
-    return await context.in_sandbox("run", command=command, timeout=timeout, in_shell=True)
+    return await context.in_sandbox("run", command=command, timeout=timeout)
