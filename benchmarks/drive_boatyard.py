@@ -3,6 +3,7 @@
 
 Usage: drive_boatyard.py http://127.0.0.1:PORT/v1 --phases short,concurrent,long_2kb
 
+BOATYARD_MODEL=vllm:scripted measures the models that go through pydantic-ai.
 BOATYARD_BIN names the command if it is not on PATH. The crash phase does not apply: it looks for
 the command's files on the host, and here they are in the sandbox.
 """
@@ -44,7 +45,8 @@ class Boatyard(benchlib.Peer):
                 "BOATYARD_TOKEN": TOKEN,
                 "BOATYARD_STEP_LIMIT": "0",
                 "BOATYARD_TOKEN_LIMIT": "0",
-                "BOATYARD_MODEL": "openai-chat:scripted",
+                "BOATYARD_MODEL": os.environ.get("BOATYARD_MODEL", "openai-chat:scripted"),
+                "VLLM_BASE_URL": self.model_url,
                 "OPENAI_BASE_URL": self.model_url,
                 "OPENAI_API_KEY": "unused",
             },

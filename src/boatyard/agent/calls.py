@@ -10,7 +10,7 @@ from boatyard.agent.turn import Turn
 from boatyard.errors import BoatyardError, Unavailable, explained
 from boatyard.events.results import ErrorResult, ImageResult, Result
 from boatyard.events.types import Action, Live
-from boatyard.guest.link import LinkClosed
+from boatyard.guest.link import LinkClosed, TooLong
 from boatyard.sandbox.guest import Fenced, ImageData, Outcome, Unstarted
 
 logger = logging.getLogger(__name__)
@@ -61,6 +61,8 @@ class ToolContext:
                 outcome = await guest.act(turn.driver, str(self.action.seq), {"do": do, **arguments}, show)
             except LinkClosed as error:
                 cause = error
+            except TooLong as error:
+                return ErrorResult(message=f"{error} The call did not run.")
             else:
                 return await _as_result(turn, outcome)
         raise Unavailable(f"The link to the sandbox broke {LINK_ATTEMPTS} times in a row ({cause}).")

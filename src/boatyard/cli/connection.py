@@ -40,7 +40,7 @@ def connect(settings: Settings, *, for_work: bool = False) -> Client:
 
 def identify(client: Client, reference: str) -> str:
     """The id of the session that a person means."""
-    if len(reference) >= ID_LENGTH:
+    if len(reference) == ID_LENGTH and reference.isalnum():
         return reference
     if reference == "last":
         if not (newest := next(client.sessions(), None)):
@@ -50,7 +50,9 @@ def identify(client: Client, reference: str) -> str:
     matching = [session.id for session in known if reference and session.id.startswith(reference)]
     if len(matching) > 1:
         raise Invalid(f"{reference} could be {' or '.join(matching[:5])}; give more of the id.")
-    return matching[0] if matching else reference
+    if not matching:
+        raise NotFound(f"There is no session {reference}; `boatyard list` shows the ones there are.")
+    return matching[0]
 
 
 def _token(settings: Settings) -> str:

@@ -38,7 +38,7 @@ class Owner:
 
 def owner(home: Path) -> Owner | None:
     """The running server, once it is ready. A note with no lock behind it is stale: its port may be another's."""
-    with suppress(FileNotFoundError), (home / "server.lock").open() as lock:
+    with suppress(FileNotFoundError, NotADirectoryError), (home / "server.lock").open() as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:

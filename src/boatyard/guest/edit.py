@@ -45,13 +45,13 @@ def replace(data: bytes, old: bytes, new: bytes, replace_all: bool) -> tuple[byt
 
 
 def _with_local_endings(match: re.Match[bytes], old: bytes, new: bytes) -> bytes:
-    """`new`, where each line that it shares with `old` keeps its ending and the others copy the line before."""
+    """`new`, where each line has the ending of the line that it replaces, and added ones copy the line before."""
     data = match.string
     nearest = at if (at := data.find(b"\n", match.end())) >= 0 else data.rfind(b"\n")
     endings = [*re.findall(NEWLINE, match[0]), b"\r\n" if data[nearest - 1 : nearest] == b"\r" else b"\n"]
     *lines, last = new.split(b"\n")
-    blocks = SequenceMatcher(None, old.split(b"\n"), [*lines, last]).get_matching_blocks()
-    kept = {block.b + i: endings[block.a + i] for block in blocks for i in range(block.size)}
+    blocks = SequenceMatcher(None, old.split(b"\n"), [*lines, last]).get_opcodes()
+    kept = {b + i: endings[a + i] for _, a, a_end, b, b_end in blocks for i in range(min(a_end - a, b_end - b))}
     ending, ended = endings[0], []
     for number, line in enumerate(lines):
         ending = kept.get(number, ending)

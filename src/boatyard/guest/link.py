@@ -29,6 +29,10 @@ class LinkClosed(ConnectionError):
     """The other end went away, or was dropped for breaking the protocol."""
 
 
+class TooLong(ValueError):
+    pass
+
+
 class Stream:
     def __init__(self, link: "Link", number: int) -> None:
         self._link, self._number = link, number
@@ -177,7 +181,7 @@ class Link(asyncio.Protocol):
 def encode(message: Message) -> bytes:
     payload = json.dumps(message).encode()
     if len(payload) > MAX_FRAME:
-        raise ValueError(f"A message to or from the sandbox may be at most {MAX_FRAME >> 20} MB.")
+        raise TooLong(f"A message to or from the sandbox may be at most {MAX_FRAME >> 20} MB.")
     return payload
 
 

@@ -50,10 +50,9 @@ class ChatCompletions:
         )
 
     async def reply(self, request: Request, show: Callable[[Live], None]) -> Reply:
-        body = b",".join(map(self._encode, (request.preamble, *request.messages))) + b"]}"
         draft = Draft(show)
         try:
-            async with self._http.post(self._url, data=body) as response:
+            async with self._http.post(self._url, data=self.encode(request)) as response:
                 if response.status != 200:
                     raise await self._refusal(response)
                 if response.content_type != "text/event-stream":
@@ -70,6 +69,9 @@ class ChatCompletions:
         if not draft.finish_reason:
             raise unreachable(self._name, "the reply broke off before its end")
         return draft.reply(priced(draft.usage, self._price_list, self._model) if self._price_list else draft.usage)
+
+    def encode(self, request: Request) -> bytes:
+        return b",".join(map(self._encode, (request.preamble, *request.messages))) + b"]}"
 
     def _encode(self, item: Preamble | Message) -> bytes:
         """The item's stretch of the request. The preamble leaves the list of messages open."""

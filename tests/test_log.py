@@ -1,0 +1,115 @@
+"""The store, and what follows from the log."""
+
+import asyncio
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from hypothesis import given
+from hypothesis import strategies as st
+
+from boatyard.agent.context import Context
+from boatyard.agent.definition import agent_named
+from boatyard.agent.loop import AskModel, next_move
+from boatyard.errors import Invalid
+from boatyard.events.results import ErrorResult
+from boatyard.events.state import SessionState
+from boatyard.events.types import (
+    Action,
+    AgentMessage,
+    ContextTrimmed,
+    Live,
+    Notice,
+    Observation,
+    StatusChanged,
+    StopRequested,
+    UserMessage,
+)
+from boatyard.events.values import Part
+from boatyard.models.chat_completions import ChatCompletions
+from boatyard.store import schema, sessions
+from boatyard.store.blobs import Blobs
+from boatyard.store.database import Database
+from boatyard.store.log import Log
+from tests.fakes import wires
+
+
+def test_the_migrations_make_the_schema_that_the_code_expects(tmp_path):
+    with closing(Database(tmp_path / "db")) as database, database.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+        assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
+
+
+def test_a_database_from_a_later_version_is_refused(tmp_path):
+    Database(tmp_path / "db").close()
+    with closing(sqlite3.connect(tmp_path / "db")) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(Invalid, match="newer Boatyard"):
+        Database(tmp_path / "db")
+
+
+def test_a_slow_follower_misses_no_event(tmp_path):
+    async def scenario(log):
+        record = sessions.WorkspaceRecord("s", None, None, None, "branch", "process", None)
+        await log.database.write(
+            lambda sql: sessions.create(sql, record, owner_id="admin", title="", agent="", model="")
+        )
+        following, seen = log.follow("s", 0, patience=0.01), []
+        await anext(following)
+        for burst in (3, 700, 1, 499, 500):
+            await log.append("s", *[Notice(topic="t", text="x")] * burst)
+            log.feed.publish("s", Live(type="text", text="x"))
+            seen += await anext(following)
+        while len(seqs := [item.seq for item in seen if not isinstance(item, Live)]) < 1703:
+            seen += await anext(following)
+        await following.aclose()
+        return seqs
+
+    with closing(Database(tmp_path / "db")) as database:
+        assert asyncio.run(scenario(Log(database, Blobs(tmp_path / "blobs")))) == list(range(1, 1704))
+
+
+interruptions = st.lists(st.sampled_from(["message", "stop", "notice", "trim"]), max_size=2)
+
+
+@given(st.lists(st.tuples(interruptions, st.integers(0, 3), st.integers(0, 40)), max_size=15))
+def test_whatever_interrupts_a_turn_each_request_is_valid_and_has_every_message(rounds):
+    state, said = SessionState(), []
+    context, model = (
+        Context(agent_named("coder").preamble, "s", None),
+        ChatCompletions("x:y", "http://unused", None, None),
+    )
+
+    def happen(event):
+        state.apply(event.model_copy(update={"seq": state.seq + 1}))
+
+    def say():
+        said.append(f"<{len(said)}>")
+        happen(UserMessage(text=said[-1]))
+
+    happen(StatusChanged(status="running"))
+    say()
+    for meanwhile, calls, cut in rounds:
+        if asking := isinstance(next_move(state), AskModel):
+            request, seen = asyncio.run(context.request(state))
+            sent = wires.check(wires.Chat(), "", {"api-key": wires.KEY}, model.encode(request))
+            assert [text for text in said if text not in json.dumps(sent.all("user"))] == []
+        for interruption in meanwhile:
+            {
+                "message": say,
+                "stop": lambda: happen(StopRequested()),
+                "notice": lambda: happen(Notice(topic="t", text="x", audience="model")),
+                "trim": lambda cut=cut: happen(ContextTrimmed(omit="history", through=min(cut, state.seq))),
+            }[interruption]()
+        if asking:
+            parts = [Part(kind="call", call_id=f"{seen}-{n}") for n in range(calls)]
+            happen(AgentMessage(cause=seen, model="", parts=[Part(kind="text", text="x"), *parts]))
+            for part in parts:
+                happen(Action(call_id=part.call_id, tool="bash", arguments={}))
+        elif state.pending:
+            happen(Observation(tool="bash", result=ErrorResult(message="x")))
+        else:
+            say()
