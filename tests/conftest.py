@@ -1,7 +1,11 @@
+import json
+
 import pytest
 from hypothesis import settings
 
+from boatyard.egress.authority import Authority
 from tests.fakes.models import FakeModels
+from tests.fakes.sites import NAMED, Site
 from tests.support.repos import Repo
 from tests.support.server import Installation
 from tests.support.tasks import Task
@@ -27,21 +31,59 @@ def models():
 
 
 @pytest.fixture(scope="session")
-def server(models, tmp_path_factory):
+def systems(tmp_path_factory):
+    """Each data folder would otherwise spend seconds on building its own."""
+    return tmp_path_factory.mktemp("systems")
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    """Signs the certificates of the tests' sites."""
+    authority = Authority(folder := tmp_path_factory.mktemp("authority"))
+    authority.file = folder / "trusted.pem"
+    authority.file.write_text(authority.certificate)
+    return authority
+
+
+@pytest.fixture(scope="session")
+def usual(models, authority):
+    """The environment of every server."""
+    return models.environment | {"SSL_CERT_FILE": str(authority.file), "BOATYARD_PRIVATE_HOSTS": f"{NAMED}/32"}
+
+
+@pytest.fixture
+def site(authority):
+    """Makes a web server."""
+    made = []
+
+    def site(address=NAMED, tls=True):
+        made.append(Site(address, authority if tls else None))
+        return made[-1]
+
+    yield site
+    for each in made:
+        each.shutdown()
+        each.server_close()
+
+
+@pytest.fixture(scope="session")
+def server(usual, tmp_path_factory):
     """One server with default settings, for all tests that leave it standing."""
-    installation = Installation(tmp_path_factory.mktemp("server"), models.environment | {"CANARY": "host-canary"})
+    installation = Installation(tmp_path_factory.mktemp("server"), usual | {"CANARY": "host-canary"})
     yield installation.start()
     installation.close()
 
 
 @pytest.fixture
-def install(models, tmp_path_factory):
+def install(usual, systems, tmp_path_factory):
     """Makes a data folder of the test's own."""
     made = []
 
     def install(folder=None, options=None, **environment):
-        folder = folder or tmp_path_factory.mktemp("own")
-        made.append(Installation(folder, models.environment | environment, **(options or {})))
+        if not folder:
+            (folder := tmp_path_factory.mktemp("own")).joinpath("data").mkdir(mode=0o700)
+            (folder / "data/systems").symlink_to(systems)
+        made.append(Installation(folder, usual | environment, **(options or {})))
         return made[-1]
 
     yield install
@@ -52,6 +94,17 @@ def install(models, tmp_path_factory):
 @pytest.fixture
 def repo(tmp_path):
     return Repo(tmp_path / "repo", {"README.md": "Hello\n"})
+
+
+@pytest.fixture
+def configured(tmp_path):
+    """Makes a repository with these settings and files."""
+
+    def configured(files=None, **settings):
+        toml = "".join(f"{key} = {json.dumps(value, separators=(',', '='))}\n" for key, value in settings.items())
+        return Repo(tmp_path / "configured", {"README.md": "Hello\n", ".boatyard/config.toml": toml, **(files or {})})
+
+    return configured
 
 
 @pytest.fixture

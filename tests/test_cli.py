@@ -190,7 +190,6 @@ def test_a_mistake_is_one_sentence(server, arguments, environment, words):
 @pytest.mark.parametrize("text", [b"step_limit = 1\n", b"\xef\xbb\xbf\r\nBOATYARD_STEP_LIMIT = '1'\r\n"])
 def test_settings_and_scripts_are_read_as_people_save_them(install, text):
     place = install()
-    place.home.mkdir()
     (place.home / "boatyard.toml").write_bytes(text)
     (place.folder / "s.toml").write_bytes(
         b'\xef\xbb\xbf[[reply]]\r\n[[reply.call]]\r\ntool="bash"\r\ncommand="""\r\necho a\r\n"""'
@@ -201,7 +200,6 @@ def test_settings_and_scripts_are_read_as_people_save_them(install, text):
 
 def test_a_misspelt_setting_is_named(install):
     place = install()
-    place.home.mkdir()
     (place.home / "boatyard.toml").write_text("step_limt = 1")
     assert one_sentence(place.cli("list"), "step_limt is not a known key; did you mean step_limit?")
 
@@ -211,3 +209,19 @@ def test_help_imports_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout.split()
     assert "doctor" in loaded
     assert not {"pydantic", "httpx2", "sqlalchemy", "rich.console", "asyncio"} & set(loaded)
+
+
+@pytest.mark.parametrize("change", ["chmod +x README.md", "cat README.md README.md >twice; mv twice README.md"])
+def test_apply_tells_a_change_that_would_fit_twice_from_one_that_it_made(server, run, repo, change):
+    task = run(bash(change), repo=repo)
+    assert "Changed 1 file" in server.cli("apply", cwd=repo.path).stdout
+    assert "already has" in server.cli("apply", cwd=repo.path).stderr
+    task.then(bash("git checkout main README.md"))
+    run()  # `last` is still the one for this checkout
+    assert (server.cli("apply", cwd=repo.path).returncode, repo.git("status", "--short")) == (0, "")
+
+
+def test_a_server_that_cannot_listen_leaves_the_background_one_alone(install):
+    (place := install()).cli("list")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert (place.cli("serve", "--port", taken.getsockname()[1]).returncode, bool(place.owner)) == (1, True)

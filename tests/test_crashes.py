@@ -1,6 +1,7 @@
 """The server is killed, and comes back."""
 
 import asyncio
+import os
 import random
 import signal
 import sqlite3
@@ -12,7 +13,6 @@ import pytest
 
 from boatyard.events.types import Notice
 from boatyard.sandbox.guest import Driver, Fenced
-from boatyard.sandbox.providers import provider_named
 from boatyard.sandbox.startup import reach
 from boatyard.store.blobs import Blobs
 from boatyard.store.database import Database
@@ -65,13 +65,15 @@ def test_turns_go_on_through_kills_at_random_points(begin, install, repo, seed):
 @pytest.mark.parametrize("provider", ["bubblewrap", "process"])
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_the_output_of_a_command_that_outlived_the_server_reaches_the_model(begin, install, provider, how):
-    server = install(BOATYARD_SANDBOX=provider).start()
-    task = begin(bash("echo x >>f; until [ -e go ]; do echo waiting; sleep .02; done; echo the end"), on=server)
+    server, gate = install(BOATYARD_SANDBOX=provider).start(), f"sleep 6021.{os.getpid()}"
+    task = begin(
+        bash(f"echo x >>f; {gate} & while kill -0 $! 2>&-; do echo waiting; sleep .02; done; echo the end"), on=server
+    )
     task.await_output("waiting")
     server.kill(how)
-    (server.home / "sandboxes" / task.id / "files/workspace/go").touch()
+    os.kill(*processes_with(gate), signal.SIGKILL)
     server.start()
-    assert task.finish().shown[0].endswith("the end")
+    assert task.finish().results[0].stdout.endswith("the end\n")
     assert task.then(bash("cat f")).shown[1:] == ["x"]
 
 
@@ -118,7 +120,7 @@ def test_a_running_session_with_no_worker_is_reclaimed_and_its_old_driver_refuse
             await Log(database, Blobs(server.home / "blobs")).append(
                 task.id, Notice(topic="late", text="x"), epoch=epoch
             )
-        guest = await reach(provider_named("bubblewrap", server.home), task.id)
+        guest = await reach(server.provider, task.id)
         with closing(guest.link), pytest.raises(Fenced):
             await guest.act(Driver(task.id, epoch), "late", {"do": "run", "command": "touch late", "timeout": 5}, print)
 

@@ -2,31 +2,35 @@
 
 import asyncio
 import socket
-from contextlib import asynccontextmanager
+import threading
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from boatyard.guest.link import DATA, HEADER, WINDOW, Link, LinkClosed
+from boatyard.guest import link as guest
 from boatyard.guest.output import HEAD, TAIL, Clip
+from boatyard.guest.protocol import DATA, HEADER, WINDOW, LinkClosed
+from boatyard.sandbox.link import Link
 
 
-async def echo(request, stream):
-    async for data in stream:
-        await stream.send(data)
+def echo(request, stream):
+    with suppress(LinkClosed):
+        for data in stream:
+            stream.send(data)
     return request
 
 
 @asynccontextmanager
 async def linked(handler):
-    loop, (one, other) = asyncio.get_running_loop(), socket.socketpair()
-    _, near = await loop.create_unix_connection(lambda: Link(dialled=True), sock=one)
-    _, far = await loop.create_unix_connection(lambda: Link(handler, dialled=False), sock=other)
-    yield near, far
+    one, other = socket.socketpair()
+    _, near = await asyncio.get_running_loop().create_unix_connection(Link, sock=one)
+    far = threading.Thread(target=guest.Link(other).serve, args=[handler])
+    far.start()
+    yield near
     near.close()
-    far.close()
-    await asyncio.sleep(0)
+    await asyncio.to_thread(far.join)
 
 
 async def round_trip(link, number, data):
@@ -47,7 +51,7 @@ def test_streams_share_the_link_without_mixing(sizes):
     payloads = [(bytes(range(number, 251)) * (size // 200 + 1))[:size] for number, size in enumerate(sizes)]
 
     async def scenario():
-        async with linked(echo) as (near, _):
+        async with linked(echo) as near:
             return await asyncio.gather(*(round_trip(near, *numbered) for numbered in enumerate(payloads)))
 
     assert asyncio.run(scenario()) == [({"number": number}, data) for number, data in enumerate(payloads)]
@@ -56,20 +60,21 @@ def test_streams_share_the_link_without_mixing(sizes):
 def test_a_stream_that_nobody_reads_holds_up_only_its_sender():
     sent = 0
 
-    async def flood_or_echo(request, stream):
+    def flood_or_echo(request, stream):
         nonlocal sent
-        while request.get("flood"):
-            await stream.send(bytes(1024))
-            sent += 1024
-        return await echo(request, stream)
+        with suppress(LinkClosed):
+            while request.get("flood"):
+                stream.send(bytes(1024))
+                sent += 1024
+        return echo(request, stream)
 
     async def scenario():
-        async with linked(flood_or_echo) as (near, _):
+        async with linked(flood_or_echo) as near:
             with near.open({"flood": True}):
                 return await round_trip(near, 1, bytes(3 * WINDOW))
 
     assert len(asyncio.run(scenario())[1]) == 3 * WINDOW
-    assert sent == WINDOW
+    assert 0 < sent <= WINDOW
 
 
 frames = st.builds(
@@ -80,10 +85,10 @@ frames = st.builds(
 @given(st.lists(frames | st.binary(max_size=12), max_size=4))
 def test_whatever_a_guest_sends_the_caller_gets_an_answer_or_a_closed_link(nonsense):
     async def scenario():
-        async with linked(echo) as (near, far):
+        async with linked(echo) as near:
             with near.open({}) as stream:
                 near.data_received(b"".join(nonsense))
-                far.close()
+                near.close()
                 try:
                     return await stream.result()
                 except LinkClosed:
@@ -94,7 +99,7 @@ def test_whatever_a_guest_sends_the_caller_gets_an_answer_or_a_closed_link(nonse
 
 def test_sending_past_the_window_loses_the_link():
     async def scenario():
-        async with linked(echo) as (near, _):
+        async with linked(echo) as near:
             with near.open({}) as stream, pytest.raises(LinkClosed, match="overran its window"):  # noqa: PT012
                 near.data_received(HEADER.pack(DATA, 1, WINDOW + 1) + bytes(WINDOW + 1))
                 await stream.result()

@@ -202,7 +202,7 @@ def test_the_default_model_follows_from_the_key_and_has_a_price(environment, mod
         ("antropic:claude", KEY, "The model antropic:claude cannot be used"),
         (CLAUDE, "", "export ANTHROPIC_API_KEY"),
         (CLAUDE, "secret\r", "ANTHROPIC_API_KEY has a space, a line break"),
-        ("script:/no/such/file", KEY, "not the absolute path of a file"),
+        ("script:/no/such/file", KEY, "There is no script /no/such/file"),
     ],
 )
 def test_a_model_that_cannot_work_is_refused_before_any_request(name, key, explanation, monkeypatch):

@@ -8,11 +8,12 @@ import subprocess
 import pytest
 
 from boatyard.errors import Invalid
-from tests.fakes.models import Hold, Say, bash
+from tests.fakes.models import Fail, Hold, Say, bash
 from tests.support.repos import Repo
 from tests.support.server import until
 
-PRIVATE_KEY = "-----BEGIN RSA " + "PRIVATE KEY-----"
+HEADER = "-----BEGIN RSA " + "PRIVATE KEY-----"
+PRIVATE_KEY = f"{HEADER}\n{'QUJD' * 16}"
 HOOK = "printf '#!/bin/sh\\n! grep -H TABOO f\\n' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit"
 
 
@@ -123,7 +124,7 @@ def test_a_secret_that_the_agent_committed_is_in_no_published_commit(run, repo, 
     [
         "git commit -q --amend -m Again",
         "git reset -q HEAD~",
-        "git checkout -q --orphan other",
+        "git checkout -q -b other",
         "rm -rf .git",
         "rm -rf .git; git init -q",
     ],
@@ -261,3 +262,66 @@ def test_a_wrong_repository_or_branch_is_refused_in_one_sentence(server, repo, w
     with pytest.raises(Invalid, match=explanation) as refusal:
         server.client.create("Task", repo=where and where.format(repo=repo), base_branch=branch)
     assert not any(unwanted in str(refusal.value) for unwanted in ("\n", "hunter2"))
+
+
+def test_leaving_the_branch_cannot_drop_its_work(run, repo):
+    task = run(bash("echo a >a"), repo=repo)
+    task.then(bash("git checkout -q main; echo b >b"), Say("Done."), bash("git checkout -q -"))
+    assert ("HEAD has left the branch" in task.told, set(repo.files(task.session.branch))) == (
+        True,
+        {"README.md", "a", "b"},
+    )
+
+
+def test_a_stale_lock_is_for_the_model_to_clear(run, repo):
+    task = run(bash("echo a >a; touch .git/index.lock"), Say("Done."), bash("rm .git/index.lock"), repo=repo)
+    assert ("index.lock" in task.told, "a" in repo.files(task.session.branch)) == (True, True)
+
+
+def test_odd_files_in_a_past_step_do_not_block_publishing(run, repo):
+    odd = r"printf '[submodule \"../x\"]\npath = -x\nurl = -y\n' >.gitmodules; printf %3000s x >.gitattributes"
+    task = run(bash(odd), bash("rm .gitmodules .gitattributes; echo a >a"), repo=repo)
+    assert set(repo.files(task.session.branch)) == {"README.md", "a"}
+
+
+@pytest.mark.parametrize("move", ["mv", "git mv"])
+def test_half_of_a_move_is_not_published(run, repo, move):
+    task = run(bash(f"{move} README.md credentials.json; touch a"), repo=repo)
+    assert (set(repo.files(task.session.branch)), set(held_back(task))) == (
+        {"README.md", "a"},
+        {"README.md", "credentials.json"},
+    )
+
+
+def test_code_that_only_names_a_keys_header_is_published(run, repo):
+    task = run(bash(f"echo 'assert pem.startswith(\"{HEADER}\")' >check.py"), repo=repo)
+    assert (held_back(task), "check.py" in repo.files(task.session.branch)) == ({}, True)
+
+
+def test_a_large_file_in_the_agents_history_is_not_published(run, repo):
+    task = run(
+        bash(
+            "truncate -s 51M big; git add big; git commit -qm Big; git rm -q big; touch a; git add a; git commit -qm Oops"
+        ),
+        repo=repo,
+    )
+    assert "big" not in repo.git("log", "--format=", "--name-only", task.session.branch)
+
+
+def test_the_diff_of_uncommitted_work_holds_back_the_same_files(begin, repo):
+    task = begin(
+        bash(f"echo '{PRIVATE_KEY}' >notes; mkdir env; touch env/pyvenv.cfg a"), held := Hold(Say("Done.")), repo=repo
+    )
+    task.await_event("checkpoint")
+    early = task.diff
+    held.release()
+    assert (early, "notes" in early) == (task.finish().diff, False)
+
+
+def test_the_subject_is_the_request_and_stopping_a_failed_session_publishes(begin, repo):
+    task = begin(held := Hold(bash("echo a >a")), Fail(400, "No."), repo=repo)
+    held.reached()
+    task.client.send(task.id, "And be quick")
+    held.release()
+    task.client.stop(task.finish("failed").id)
+    assert repo.git("log", "-1", "--format=%s", task.finish().session.branch) == "Do the task"

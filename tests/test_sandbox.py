@@ -22,17 +22,20 @@ def assert_isolated(run, server):
     (server.folder / "note").write_text("host-canary")
     task = run(
         bash("env; cat /proc/*/environ /proc/*/cmdline; cat ~/.gitconfig .git/config; grep -rI . /etc/[a-o]* /run"),
-        bash(f"ls {server.folder}/note; ls {server.home}; ls /root; ls /etc/shadow; ls -A /home"),
+        bash(f"ls {server.folder}/note {server.home} /root; grep : /etc/shadow; ls /home"),
         bash(f"echo >/dev/tcp/127.0.0.1/{server.port}; tail -n +3 /proc/net/dev | grep -v ' 0 *0 *0$' | cut -d: -f1"),
-        bash("grep CapEff /proc/self/status; touch /usr/bin/x /x /opt/boatyard/code/x; ls /proc/self/fd; touch f"),
+        bash(
+            "grep CapEff /proc/self/status; touch /usr/bin/planted /planted /opt/boatyard/code/x; ls /proc/self/fd; touch f"
+        ),
         on=server,
     )
     everything, files, network, rights = task.results
     assert not any(secret in everything.stdout for secret in ("host-canary", KEY, TOKEN))
-    assert (files.stdout, files.stderr.count("No such file")) == ("agent\n", 4)
+    assert (files.stdout, files.stderr.count("No such file")) == ("agent\n", 3)
     assert ("Connection refused" in network.stderr, set(network.stdout.split()) <= {"lo"}) == (True, True)
-    assert (rights.stdout.split()[1:], rights.stderr.count("Read-only")) == (["0" * 16, "0", "1", "2", "3"], 3)
-    assert (server.home / "sandboxes" / task.id / "files/workspace/f").stat().st_uid != 0
+    assert (rights.stdout.split()[1:], rights.stderr.count("Read-only")) == (["0" * 16, "0", "1", "2", "3"], 1)
+    assert not os.path.exists("/usr/bin/planted") and not os.path.exists("/planted")  # noqa: PT018
+    assert (server.files(task.id) / "workspace/f").stat().st_uid != 0
     assert Path(f"/proc/{server.guest_pid(task.id)}/status").read_text().split("Uid:")[1].split()[0] != "0"
 
 
@@ -109,7 +112,7 @@ def test_without_isolation_work_is_refused_with_the_fix(install, tmp_path):
     place = install(PATH=f"{tmp_path}:{os.environ['PATH']}")
     doctor, run = place.cli("doctor"), place.cli("run", "Task", "--no-repo")
     assert (doctor.returncode, run.returncode, "bubblewrap 0.4.0 is old" in doctor.stdout) == (1, 1, True)
-    assert all("No permissions" in said and "BOATYARD_SANDBOX=process" in said for said in (doctor.stdout, run.stderr))
+    assert all("No permissions" in said and "to process" in said for said in (doctor.stdout, run.stderr))
     assert place.cli("list", "--json").stdout == ""
 
 
@@ -125,9 +128,10 @@ def test_each_known_refusal_has_its_own_fix(log, restricted, fix):
     assert fix in explain(log, restricted)
 
 
-def test_a_full_disk_is_one_sentence_and_the_turn_goes_on_once_there_is_room(install, models, tmp_path):
+def test_a_full_disk_is_one_sentence_and_the_turn_goes_on_once_there_is_room(install, models, systems, tmp_path):
     (tmp_path / "data").mkdir()
     small_disk = [find_program("bwrap"), "--dev-bind", "/", "/", "--size", str(32 << 20), "--tmpfs", tmp_path / "data"]
+    small_disk += ["--symlink", systems, tmp_path / "data/systems"]
     server = install(tmp_path, {"command": [*small_disk, *BOATYARD]}).start()
     disk = Path(f"/proc/{server.pid}/root{server.home}")
     script = models.script(bash("echo once >>f; cat /dev/zero >/tmp/ballast"), Say("Done."))
@@ -136,7 +140,7 @@ def test_a_full_disk_is_one_sentence_and_the_turn_goes_on_once_there_is_room(ins
         for _ in range(2):  # the turn that fills it, and one that finds it full
             done = client.cli("run", script.prompt, "--no-repo")
             assert (done.returncode, "data folder is full; free some space" in done.stderr) == (1, True), done.stderr
-        next(disk.glob("sandboxes/*/files/tmp/ballast")).unlink()
+        os.truncate(next(disk.glob("sandboxes/*/files/root/tmp/ballast")), 0)
         (session,) = server.client.sessions()
         until(lambda: server.client.get(session.id).status == "failed")
         assert client.cli("resume").returncode == 0

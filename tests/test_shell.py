@@ -142,7 +142,7 @@ def test_a_command_of_any_length_runs(run):
         (call("read_file", path="absent"), "No such file or directory: absent"),
         (call("read_file", path="."), "is a directory"),
         (call("read_file", path="/dev/zero"), "device"),
-        (call("write_file", path="/usr/x", content=""), "Read-only file system: /usr/x"),
+        (call("write_file", path="/opt/boatyard/code/x", content=""), "Read-only file system: /opt/boatyard/code/x"),
         (call("write_file", path="big", content="x" * (17 << 20)), "at most 16 MB"),
         (call("grep", pattern="("), "unclosed group"),
     ],

@@ -1,7 +1,7 @@
 """The bodies of HTTP requests and responses, shared by the server and the client."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
@@ -45,6 +45,42 @@ class NewMessage(Body):
     """Switches the session to this model."""
 
 
+class Moment(Body):
+    at: int = Field(ge=1)
+    """The seq of an event. The conversation and the files will be as they were just after it."""
+
+
+class NewSecret(Body):
+    value: str = Field(min_length=1, max_length=65_536, pattern=r"^[^\x00]*$", repr=False)
+    host: Name | None = None
+    """The host that the proxy adds it for. The sandbox sees a placeholder."""
+    exposed: bool = False
+    """In place of `host`: the sandbox gets the value itself, and it is masked in output."""
+    repo: Name | None = None
+    """Without one, the secret is yours, for all your sessions."""
+
+
+class NewGrant(Body):
+    host: Name
+    repo: Name | None = None
+    """Without one, the host is open to every session."""
+
+
+class RepoSettings(Body):
+    repo: Name
+    toml: Text = Field(max_length=1 << 20)
+    """As in `.boatyard/config.toml`, whose keys it overrides. Empty removes them."""
+
+
+class NewBuild(Body):
+    repo: Name
+    base_branch: Name | None = None
+    purpose: Literal["test", "rebuild"]
+    """A test also starts the services and runs the checks, and keeps nothing."""
+    toml: Text | None = Field(default=None, max_length=1 << 20)
+    """For a test: settings to try, in place of the branch's file and the server's."""
+
+
 class Session(Value):
     id: str
     title: str
@@ -76,6 +112,80 @@ class SessionPage(Value):
 
 class EventPage(Value):
     events: list[Event]
+
+
+class NetworkRequest(Value):
+    number: int = 0
+    time: datetime
+    phase: Literal["setup", "agent"]
+    method: Text
+    url: Text
+    """Without its query, which may hold a credential."""
+    status: int | None
+    refusal: Text | None
+    secrets: list[Text]
+    """The names of those that the proxy added."""
+    sent_bytes: int
+    received_bytes: int
+
+
+class NetworkPage(Value):
+    requests: list[NetworkRequest]
+
+
+class SecretInfo(Value):
+    scope: str
+    name: str
+    host: str | None
+    """Null if it is exposed."""
+    updated_at: datetime
+
+
+class SecretPage(Value):
+    secrets: list[SecretInfo]
+
+
+class Grant(Value):
+    scope: str
+    host: str
+    granted_by: str
+    granted_at: datetime
+
+
+class GrantPage(Value):
+    grants: list[Grant]
+
+
+class EnvironmentInfo(Value):
+    repo: str
+    commit: str | None
+    stored_toml: str
+    """The settings that the server holds for the repository."""
+    setup: str | None
+    setup_is_inferred: bool
+    services: list[str]
+    checks: list[str]
+    always_publish: list[str]
+    image: str | None
+    toolchains: list[str]
+    built_at: datetime | None
+    """Null if the next session will have to build it, or there is nothing to build."""
+    hosts: list[str]
+    warnings: list[str]
+
+
+class BuildEnded(Value):
+    type: Literal["ended"] = "ended"
+    failure: Text | None = None
+    warnings: list[Text] = Field(default_factory=list)
+    hosts: list[Text] = Field(default_factory=list)
+
+
+class Collected(Value):
+    sandboxes: int = 0
+    environments: int = 0
+    repositories: int = 0
+    blob_folders: int = 0
 
 
 class Problem(Value):

@@ -9,6 +9,7 @@ import signal
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
+from itertools import chain, repeat
 from typing import NoReturn
 from urllib.parse import urlsplit
 
@@ -16,10 +17,18 @@ import uvicorn
 import uvloop
 
 from boatyard.accounts.users import Accounts
+from boatyard.accounts.vault import Vault
 from boatyard.errors import BoatyardError
 from boatyard.models.catalogue import Models
+from boatyard.sandbox.providers import Providers
 from boatyard.server.application import application
+from boatyard.server.dependencies import UseCases
 from boatyard.server.guard import Guard
+from boatyard.sessions.administration import Administration
+from boatyard.sessions.collection import collect, sweep_sandboxes
+from boatyard.sessions.environments import Environments
+from boatyard.sessions.files import Files
+from boatyard.sessions.network import Network
 from boatyard.sessions.queue import TurnQueue
 from boatyard.sessions.usecases import Sessions
 from boatyard.sessions.worker import Worker
@@ -32,7 +41,7 @@ from boatyard.store.log import Log
 
 logger = logging.getLogger("boatyard")
 
-SHUTDOWN_SECONDS = 20
+SHUTDOWN_SECONDS, COLLECT_SECONDS = 20, 3600
 
 
 def serve(
@@ -50,11 +59,17 @@ async def _serve(
 ) -> NoReturn:
     database = Database(settings.home / "boatyard.db")
     log = Log(database, Blobs(settings.home / "blobs"))
-    models, queue, workspaces = Models(settings.model), TurnQueue(database), Workspaces(log, settings)
+    network = Network(database, Vault(settings.encryption_key()), settings)
+    workspaces = Workspaces(log, Providers(settings), Environments(network), network)
+    models, queue = Models(settings.model), TurnQueue(database)
     worker = Worker(log, queue, workspaces, models, settings)
-    sessions = Sessions(log, queue, worker, workspaces, models, settings)
+    use_cases = UseCases(
+        Sessions(log, queue, worker, workspaces, models),
+        Files(log, queue, worker, workspaces),
+        Administration(log, workspaces, network),
+    )
     hosts = [host, urlsplit(settings.url or "").hostname or host, *settings.allowed_hosts]
-    guard = Guard(application(sessions), Accounts(settings.admin_token()), hosts)
+    guard = Guard(application(use_cases), Accounts(settings.admin_token()), hosts)
 
     stopping = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -73,7 +88,8 @@ async def _serve(
         asyncio.create_task(work)
         for work in (
             server.serve([listener]),
-            _warn_unless_sandboxes_work(workspaces),
+            _try_sandboxes(log, workspaces),
+            _every(COLLECT_SECONDS, lambda: collect(log, workspaces, settings), first=30),
             _every(settings.lease_seconds / 3, worker.keep_leases),
             _every(min(settings.hibernate_after, 5), lambda: workspaces.hibernate_unused(settings.hibernate_after)),
             _every(1, leave_if_idle),
@@ -92,16 +108,16 @@ async def _serve(
     os._exit(0)
 
 
-async def _warn_unless_sandboxes_work(workspaces: Workspaces) -> None:
+async def _try_sandboxes(log: Log, workspaces: Workspaces) -> None:
     try:
-        await workspaces.try_sandbox()
+        await sweep_sandboxes(log, workspaces)
     except BoatyardError as error:
         logger.warning("Sessions will be refused. %s", error)
 
 
-async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
-    while True:
-        await asyncio.sleep(seconds)
+async def _every(seconds: float, chore: Callable[[], Awaitable[object]], first: float | None = None) -> None:
+    for pause in chain([first or seconds], repeat(seconds)):
+        await asyncio.sleep(pause)
         try:
             await chore()
         except Exception as error:  # noqa: BLE001 - such as a full disk, which may have passed by next time

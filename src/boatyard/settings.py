@@ -1,13 +1,15 @@
 """Settings, from BOATYARD_* variables and then from boatyard.toml in the data folder."""
 
 import os
+import re
 import secrets
 import tomllib
 from difflib import get_close_matches
+from ipaddress import ip_network
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from boatyard.errors import Invalid
@@ -17,6 +19,11 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 def _split(value: object) -> object:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _hosts_or_ranges(entries: list[str]) -> list[str]:
+    entries = [re.sub(r"^https?://|/$", "", entry.lower()) for entry in entries]
+    return [str(ip_network(entry, strict=False)) if "/" in entry else entry for entry in entries]
 
 
 Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
@@ -30,7 +37,18 @@ class Settings(BaseSettings):
     token: str | None = Field(default=None, repr=False, pattern=r"^[!-~]+$")
     url: str | None = Field(default=None, pattern=r"^https?://")
     allowed_hosts: Words = Field(default_factory=list)
-    sandbox: str = "bubblewrap"
+    secret_key: str | None = Field(default=None, repr=False, min_length=16)
+    sandbox: str | None = None
+    sandbox_memory: ByteSize = Field(default=ByteSize(8 << 30), ge=64 << 20)
+    sandbox_processes: int = Field(default=2048, ge=16)
+    sandbox_cpus: float = Field(default=4, ge=0.01)
+    sandbox_disk: ByteSize = Field(default=ByteSize(20 << 30), ge=1 << 20)
+    overlays: bool = True
+    base_image: str = "debian:stable-slim"
+    container_runtime: str | None = None
+    network: Annotated[Literal["default", "open", "off"], BeforeValidator(lambda mode: str(mode).lower())] = "default"
+    private_hosts: Annotated[Words, AfterValidator(_hosts_or_ranges)] = Field(default_factory=list)
+    keep_days: float = Field(default=14, ge=0)
     max_running: int = Field(default=32, ge=1)
     step_limit: int = Field(default=500, ge=0)
     token_limit: int = Field(default=50_000_000, ge=0)
@@ -46,7 +64,9 @@ class Settings(BaseSettings):
             raise Invalid(f"BOATYARD_{describe(error, cls, str.upper)}") from None
         home = from_environment.home.expanduser().absolute()
         file = home / "boatyard.toml"
-        stored = parse_toml(file.read_bytes(), str(file)) if file.exists() else {}
+        if os.path.isdir(home) and not os.access(home, os.R_OK | os.W_OK | os.X_OK):
+            raise Invalid(f"{home} cannot be the data folder (it is not yours to write); set BOATYARD_HOME.")
+        stored = parse_toml(file.read_bytes(), str(file)) if os.path.exists(file) else {}
         stored = {key.lower().removeprefix("boatyard_"): value for key, value in stored.items()}
         return validated(cls, stored | from_environment.model_dump(exclude_unset=True) | {"home": home}, str(file))
 
@@ -60,9 +80,13 @@ class Settings(BaseSettings):
         """BOATYARD_TOKEN, or the one that the data folder's server generated."""
         return self.token or (self.home / "token").read_text().strip()
 
-    def generate_token(self) -> None:
-        if not self.token and not (self.home / "token").exists():
-            write_private(self.home / "token", secrets.token_urlsafe(32) + "\n")
+    def encryption_key(self) -> str:
+        return self.secret_key or (self.home / "secret-key").read_text().strip()
+
+    def generate_missing_keys(self) -> None:
+        for given, file in ((self.token, self.home / "token"), (self.secret_key, self.home / "secret-key")):
+            if not given and not file.exists():
+                write_private(file, secrets.token_urlsafe(32) + "\n")
 
 
 def write_private(path: Path, text: str) -> None:

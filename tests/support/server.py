@@ -11,7 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from boatyard.client import Client
-from boatyard.sandbox.providers import provider_named
+from boatyard.sandbox.providers import Providers
+from boatyard.settings import Settings
 
 TOKEN = "a-token-for-tests"
 BOATYARD = [str(Path(sys.executable).with_name("boatyard"))]
@@ -104,6 +105,14 @@ class Installation:
             return pid if pid in processes_with("boatyard serve") else None
         return None
 
+    @property
+    def provider(self):
+        return Providers(Settings(home=self.home)).named(self.environment.get("BOATYARD_SANDBOX", "bubblewrap"))
+
+    def files(self, session_id):
+        """What the sandbox has written."""
+        return self.home / "sandboxes" / session_id / "files/root"
+
     def guest_pid(self, session_id):
         return json.loads((self.home / "sandboxes" / session_id / "info").read_text())["child-pid"]
 
@@ -115,7 +124,7 @@ class Installation:
             self.kill()
         if pid := self.owner:
             os.kill(pid, signal.SIGKILL)
-        provider = provider_named(self.environment.get("BOATYARD_SANDBOX", "bubblewrap"), self.home)
+        provider = self.provider
         for sandbox in self.home.glob("sandboxes/*"):
             asyncio.run(provider.destroy(sandbox.name))
         assert "Traceback" not in self.log, self.log

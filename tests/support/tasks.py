@@ -1,5 +1,8 @@
 """A session under test, seen through the API and by the model."""
 
+from copy import copy
+
+from tests.fakes.models import bash
 from tests.support.server import until
 
 
@@ -26,6 +29,15 @@ class Task:
         self.script.moves += moves
         self.client.send(self.id, text, **options)
         return self.finish(status)
+
+    def say(self, command, **more):
+        """What the model is shown for one more command, in a turn of its own."""
+        return self.then(bash(command, **more)).shown[-1]
+
+    def fork(self, at):
+        fork = copy(self)
+        fork.id = self.client.fork(self.id, at).id
+        return fork
 
     def events(self, *types):
         return list(self.client.events(self.id, types=types))

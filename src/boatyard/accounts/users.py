@@ -3,7 +3,7 @@
 import hmac
 from dataclasses import dataclass
 
-from boatyard.errors import Unauthorized
+from boatyard.errors import Forbidden, Unauthorized
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,10 @@ class User:
 
     def may_use(self, owner_id: str) -> bool:
         return self.is_admin or self.id == owner_id
+
+    def require_admin(self, to: str) -> None:
+        if not self.is_admin:
+            raise Forbidden(f"Only administrators may {to}.")
 
 
 ADMIN = User("admin", is_admin=True)

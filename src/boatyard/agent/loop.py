@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from boatyard.agent.calls import ToolContext, abandon
+from boatyard.agent.calls import OVERTAKEN, ToolContext, Unanswered, abandon
 from boatyard.agent.middleware import MIDDLEWARE
 from boatyard.agent.replies import consult_model
 from boatyard.agent.turn import Turn
 from boatyard.events.results import Result
 from boatyard.events.state import SessionState
-from boatyard.events.types import Action, Observation, StatusChanged
+from boatyard.events.types import Action, Observation, Question, StatusChanged, UserMessage
 
 
 class AskModel:
@@ -27,13 +27,20 @@ class AbandonAction:
     action: Action
 
 
+@dataclass
+class Wait:
+    question: Question
+
+
 class Finish:
     pass
 
 
-def next_move(state: SessionState) -> AskModel | RunAction | AbandonAction | Finish | None:
+def next_move(state: SessionState) -> AskModel | RunAction | AbandonAction | Wait | Finish | None:
     if state.status != "running":
         return None
+    if state.question:
+        return Wait(state.question)
     if pending := state.pending:
         return AbandonAction(pending[0]) if pending[0].seq <= state.abandoned else RunAction(pending[0])
     return AskModel() if state.needs_reply else Finish()
@@ -50,6 +57,9 @@ async def run_turn(turn: Turn) -> None:
                     await run_action(turn, action)
             case AbandonAction(action):
                 await turn.record(Observation(cause=action.seq, tool=action.tool, result=await abandon(turn, action)))
+            case Wait(question):
+                options = f" [{' | '.join(question.options)}]" if question.options else ""
+                await turn.record_unless_overtaken(StatusChanged(status="waiting", reason=question.text + options))
             case Finish():
                 await finish(turn)
 
@@ -65,7 +75,13 @@ async def run_action(turn: Turn, action: Action) -> None:
     run: Callable[[], Awaitable[Result]] = ToolContext(turn, action).run
     for around_tool in reversed(MIDDLEWARE.around_tool):
         run = partial(around_tool, turn, action, run)
-    await turn.record(Observation(cause=action.seq, tool=action.tool, result=await run()))
+    try:
+        result = await run()
+    except Unanswered as unanswered:
+        if not any(isinstance(item, UserMessage) for item in turn.state.inbox):
+            return await turn.record_unless_overtaken(unanswered.question)
+        result = OVERTAKEN
+    return await turn.record(Observation(cause=action.seq, tool=action.tool, result=result))
 
 
 async def finish(turn: Turn) -> None:

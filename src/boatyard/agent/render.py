@@ -9,8 +9,15 @@ from boatyard.events.results import (
     JobsResult,
     MatchesResult,
     Result,
+    TextResult,
     WriteResult,
 )
+
+LIMITS = {
+    "memory": "it ran into the sandbox's memory limit; work on less at a time, or with fewer parallel jobs",
+    "processes": "it ran into the sandbox's limit on processes; start fewer, and stop jobs that you do not need",
+    "disk": "it ran into the sandbox's disk limit; delete large files before you write more",
+}
 
 
 def render(result: Result) -> str:
@@ -33,6 +40,8 @@ def render(result: Result) -> str:
         case MatchesResult():
             more = ["[there are more; narrow the search]"] if result.truncated else []
             return "\n".join(result.lines + more) or "No matches."
+        case TextResult():
+            return result.text if result.text.strip() else "[nothing]"
         case ErrorResult():
             return f"Error: {result.message}"
 
@@ -43,6 +52,8 @@ def _command(result: CommandResult) -> str:
         notes.append("timed out and was killed; give it a longer timeout, or run it in the background")
     elif result.ended_by == "stop":
         notes.append("stopped" if result.job else "stopped by the user before it finished")
+    elif limit := result.ended_by or result.limit:
+        notes += [_standing(result.exit_code), LIMITS[limit]]
     elif result.exit_code != 0 or result.job or not (result.stdout + result.stderr).strip():
         notes.append(_standing(result.exit_code))
     if result.output_file:

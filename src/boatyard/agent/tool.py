@@ -1,8 +1,11 @@
-"""A tool is a typed async function. Its signature gives the schema, and its docstring describes it."""
+"""A tool is a typed async function that takes a `ToolContext` first.
+
+The rest of its signature gives the schema, and its docstring describes it.
+"""
 
 import inspect
 from collections.abc import Awaitable, Callable
-from typing import Any, Protocol
+from typing import Any
 
 from pydantic import ConfigDict, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -10,12 +13,6 @@ from pydantic_core import core_schema
 
 from boatyard.events.results import ErrorResult, Result
 from boatyard.models.interface import ToolSchema
-
-
-class Context(Protocol):
-    """A tool's first parameter."""
-
-    async def in_sandbox(self, do: str, **arguments: Any) -> Result: ...
 
 
 class Tool:
@@ -30,7 +27,7 @@ class Tool:
         del schema["title"]
         self.schema = ToolSchema(function.__name__, " ".join((function.__doc__ or "").split()), schema)
 
-    async def call(self, context: Context, arguments: dict[str, Any]) -> Result:
+    async def call(self, context: object, arguments: dict[str, Any]) -> Result:
         try:  # models often write null for "not given"
             checked = self._arguments(**{name: value for name, value in arguments.items() if value is not None})
         except ValidationError as error:

@@ -8,27 +8,33 @@ from typing import Protocol
 
 from boatyard.agent.context import Context
 from boatyard.agent.definition import Agent
-from boatyard.events.state import SessionState, WorkspaceState
+from boatyard.events.state import SessionState
 from boatyard.events.types import Event, Live, StopRequested
+from boatyard.events.workspace import WorkspaceState
 from boatyard.models.catalogue import Models
+from boatyard.repos.recipe import Recipe
 from boatyard.sandbox.guest import Driver, Guest
 from boatyard.settings import Settings
 from boatyard.store import sessions
 from boatyard.store.log import Log, Transaction
+from boatyard.store.sessions import WorkspaceRecord
 
 
 class Workspace(Protocol):
     """The sandbox, checkpoints and branch that a session works in."""
 
+    record: WorkspaceRecord
     state: WorkspaceState
+
+    async def recipe(self) -> Recipe: ...
 
     async def guest(self) -> Guest:
         """The sandbox's guest, after starting, waking or rebuilding the sandbox if need be."""
 
-    def begin_checkpoint(self, driver: Driver, cause: int) -> None:
+    def begin_checkpoint(self, driver: Driver, cause: int | None) -> None:
         """Start saving what has changed, if anything has."""
 
-    async def checkpoint(self, driver: Driver, cause: int, *, rescan: bool = False) -> None:
+    async def checkpoint(self, driver: Driver, cause: int | None, *, rescan: bool = False) -> None:
         """Return once all changes are saved outside the sandbox."""
 
     async def commit(self, driver: Driver, cause: int, message: str) -> str | None:

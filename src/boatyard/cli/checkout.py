@@ -1,14 +1,17 @@
 """The person's own checkout. Only `apply` writes to it."""
 
 import os
+import re
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from boatyard.errors import Conflict, Invalid
 from boatyard.guest import holdback
 from boatyard.guest.git import separated
 from boatyard.repos.git import GitError, run
+from boatyard.repos.source import is_url
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,14 @@ class Checkout:
         entries = os.fsdecode(run(*status, cwd=self.top)).split("\0")[:-1]
         return [(entry[3:], "?" in entry[:2] or "A" in entry[:2]) for entry in entries]
 
-    def patch(self) -> tuple[bytes, dict[str, str]]:
+    def patch(self, allowed: list[str]) -> tuple[bytes, dict[str, str]]:
         """The uncommitted changes, and what was left out of them and why."""
         taken, left_out = [], {}
         for path, is_new in self.uncommitted():
-            held = holdback.new_file(path, str(self.top)) if is_new else None
-            if held := held or self._by_content(path, is_new):
+            change = holdback.Change(
+                path, is_new, former=partial(run, "cat-file", "blob", f"HEAD:{path}", cwd=self.top)
+            )
+            if held := holdback.judge_file(str(self.top), change, allowed):
                 left_out[held[0]] = held[1]
             else:
                 taken.append(path)
@@ -61,10 +66,19 @@ class Checkout:
             return git("diff-index", "--cached", "--patch", "--binary", base), left_out
 
     def has(self, patch: bytes) -> bool:
-        try:
-            run("apply", "--check", "--reverse", "--whitespace=nowarn", stdin=patch, cwd=self.top)
-        except GitError:
+        """A change of mode, or lines that repeat their neighbours, would apply either way. Then we look closer."""
+        if not patch or not self._takes(patch, "--reverse"):
             return False
+        if not self._takes(patch):
+            return True
+        rows = run("apply", "--numstat", "-z", stdin=patch, cwd=self.top).split(b"\0")[:-1]
+        for row, section in zip(rows, re.split(rb"(?m)^diff --git ", patch)[1:], strict=False):
+            file = self.top / os.fsdecode(row.split(b"\t", 2)[2])
+            blob, mode = re.search(rb"(?m)^index \w+\.\.(\w+)", section), re.search(rb"(?m)^new mode 100(\d)", section)
+            if mode and (mode[1] == b"7") != bool(file.lstat().st_mode & 0o100):
+                return False
+            if blob and not run("hash-object", "--", file, cwd=self.top).startswith(blob[1]):
+                return False
         return True
 
     def apply(self, patch: bytes) -> int:
@@ -75,13 +89,19 @@ class Checkout:
             raise Conflict(f"Nothing was changed, because the work does not fit this checkout: {error}.") from None
         return run("apply", "--numstat", stdin=patch, cwd=self.top).count(b"\n")
 
-    def _by_content(self, path: str, is_new: bool) -> tuple[str, str] | None:
-        file = self.top / path
-        if file.is_symlink() or not file.is_file():
-            return None
-        if file.stat().st_size > holdback.MAX_FILE_BYTES:
-            return path, holdback.TOO_LARGE
-        secrets = holdback.secrets_in(file.read_bytes())
-        if secrets and not is_new:
-            secrets -= holdback.secrets_in(run("cat-file", "blob", f"HEAD:{path}", cwd=self.top))
-        return (path, "likely secret") if secrets else None
+    def _takes(self, patch: bytes, *options: str) -> bool:
+        try:
+            run("apply", "--check", "--whitespace=nowarn", *options, stdin=patch, cwd=self.top)
+        except GitError:
+            return False
+        return True
+
+
+def locate(repo: str | None) -> tuple[str, Checkout | None]:
+    """The address of the repository that a person names or is in, and its checkout if it has one here."""
+    folder = Path(repo or ".").expanduser().absolute()
+    if os.path.isdir(folder) and (checkout := Checkout.around(folder)):
+        return str(checkout.top), checkout
+    if not repo:
+        raise Invalid("This folder is not in a git repository; name one with --repo.")
+    return repo if is_url(repo) and not os.path.exists(folder) else str(folder), None

@@ -5,11 +5,15 @@ import subprocess
 import sys
 import time
 from itertools import islice
+from pathlib import Path
+from typing import get_args
 
+from boatyard.api import Session
 from boatyard.cli import folder
+from boatyard.cli.checkout import Checkout
 from boatyard.client import Client, Unreachable
 from boatyard.errors import Invalid, NotFound, Unauthorized, Unavailable
-from boatyard.events.values import ACTIVE
+from boatyard.events.values import ACTIVE, Status
 from boatyard.settings import Settings, write_private
 
 START_SECONDS = 120
@@ -42,17 +46,24 @@ def identify(client: Client, reference: str) -> str:
     """The id of the session that a person means."""
     if len(reference) == ID_LENGTH and reference.isalnum():
         return reference
+    known = islice(client.sessions(get_args(Status)), RECENT)
     if reference == "last":
-        if not (newest := next(client.sessions(), None)):
+        if not (newest := next(client.sessions(get_args(Status)), None)):
             raise NotFound('There are no sessions yet; start one with `boatyard run "TASK"`.')
-        return newest.id
-    known = [*islice(client.sessions(), RECENT), *islice(client.sessions(["archived"]), RECENT)]
+        if not (checkout := Checkout.around(Path.cwd())):
+            return newest.id
+        return next((session for session in known if session.repo == str(checkout.top.resolve())), newest).id
     matching = [session.id for session in known if reference and session.id.startswith(reference)]
     if len(matching) > 1:
         raise Invalid(f"{reference} could be {' or '.join(matching[:5])}; give more of the id.")
     if not matching:
         raise NotFound(f"There is no session {reference}; `boatyard list` shows the ones there are.")
     return matching[0]
+
+
+def open_session(reference: str, *, for_work: bool = False) -> tuple[Client, Session]:
+    client = connect(Settings.load(), for_work=for_work)
+    return client, client.get(identify(client, reference))
 
 
 def _token(settings: Settings) -> str:

@@ -13,7 +13,7 @@ from boatyard.cli.transcript import Page
 from boatyard.errors import Invalid, Unavailable, explained
 from boatyard.models import catalogue
 from boatyard.repos import git
-from boatyard.sandbox.providers import provider_named
+from boatyard.sandbox.providers import Providers
 from boatyard.sandbox.runtime import find_program
 from boatyard.sandbox.startup import try_sandbox
 from boatyard.settings import Settings
@@ -22,6 +22,7 @@ Finding = tuple[str, str]
 """`ok` or `note`, and what was found. A check raises for what has to be mended."""
 
 OLDEST_GIT, OVERLAYS_SINCE = (2, 31), (0, 11)
+PROBE = "for name in git rg; do command -v $name || echo lacks $name; done; [ -w /usr/bin ] || echo read-only"
 LOW_DISK_BYTES = 1 << 30
 
 
@@ -65,21 +66,41 @@ def _git(_: Settings) -> Iterator[Finding]:
 
 
 def _sandbox(settings: Settings) -> Iterator[Finding]:
-    provider, name = provider_named(settings.sandbox, settings.home), settings.sandbox.lower()
-    if name == "process":
-        yield "note", "BOATYARD_SANDBOX=process has no isolation: agents can use your files, keys and network."
-    elif bwrap := find_program("bwrap"):
-        name = subprocess.run([bwrap, "--version"], capture_output=True, text=True, check=False).stdout.strip()
-        if _version(name) < OVERLAYS_SINCE:
-            yield "note", f"{name} is old. It isolates just as well, but overlay mounts came with 0.11."
-    began = time.monotonic()
-    missing = asyncio.run(
-        try_sandbox(provider, "for name in git rg; do command -v $name >/dev/null || echo $name; done")
-    )
-    yield "ok", f"{name} started a sandbox and ran a command in {(time.monotonic() - began) * 1000:.0f} ms"
-    if missing:
-        packages = " ".join(missing.replace("rg", "ripgrep").split())
+    if (settings.sandbox or "bubblewrap").lower() == "bubblewrap" and (bwrap := find_program("bwrap")):
+        version = subprocess.run([bwrap, "--version"], capture_output=True, text=True, check=False).stdout.strip()
+        if _version(version) < OVERLAYS_SINCE:
+            yield "note", f"{version} is old. It isolates just as well, but overlay mounts came with 0.11."
+    yield from asyncio.run(_try_sandbox(settings))
+
+
+async def _try_sandbox(settings: Settings) -> list[Finding]:
+    provider, began = await Providers(settings).working(), time.monotonic()
+    said = await try_sandbox(provider, PROBE)
+    found = [
+        ("ok", f"{provider.name} started a sandbox and ran a command in {(time.monotonic() - began) * 1000:.0f} ms")
+    ]
+    if packages := " ".join(re.findall(r"lacks (\w+)", said)).replace("rg", "ripgrep"):
         raise Unavailable(f"The sandbox lacks {packages}; install that on this machine (`apt-get install {packages}`).")
+    if provider.name == "process":
+        found.append(
+            ("note", "BOATYARD_SANDBOX=process has no isolation: agents can use your files, keys and network.")
+        )
+    elif "read-only" in said:
+        found.append(
+            ("note", "There are no overlays here, so environments are copied and `apt-get install` cannot work.")
+        )
+    means = (await provider.enforcement()).means | {"disk": "for the sandbox (measured)"}
+    amounts = {
+        "memory": settings.sandbox_memory.human_readable(),
+        "processes": settings.sandbox_processes,
+        "cpu": f"{settings.sandbox_cpus:g} cores",
+        "disk": settings.sandbox_disk.human_readable(),
+    }
+    for name, amount in amounts.items():
+        found.append(
+            ("ok" if means[name].startswith("for the sandbox") else "note", f"limit on {name}: {amount}, {means[name]}")
+        )
+    return found
 
 
 def _model(settings: Settings) -> Iterator[Finding]:

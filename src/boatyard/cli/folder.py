@@ -28,6 +28,9 @@ class Owner:
     def announce(self, home: Path) -> None:
         write_private(home / "server.json", json.dumps(asdict(self)))
 
+    def in_the_way(self, home: Path) -> Conflict:
+        return Conflict(f"The server at {self.url} is using {home}; stop it, or set another BOATYARD_HOME.")
+
     def dismiss(self, home: Path) -> None:
         with suppress(ProcessLookupError):
             os.kill(self.pid, signal.SIGTERM)
@@ -56,7 +59,7 @@ def take(home: Path, *, replacing: bool) -> None:
             (home / "server.json").unlink(missing_ok=True)
             return
         if (current := owner(home)) and not (replacing and current.until_idle):
-            raise Conflict(f"The server at {current.url} is using {home}; stop it, or set another BOATYARD_HOME.")
+            raise current.in_the_way(home)
         if current:
             current.dismiss(home)
         time.sleep(0.02)
@@ -65,6 +68,6 @@ def take(home: Path, *, replacing: bool) -> None:
 
 def fingerprint(settings: Settings) -> str:
     """Changes when a server started now would differ: in its settings, its keys or its code."""
-    keys = sorted(item for item in os.environ.items() if item[0].endswith(("_API_KEY", "_BASE_URL")))
+    keys = sorted(item for item in os.environ.items() if item[0].upper().endswith(("_API_KEY", "_BASE_URL", "_PROXY")))
     facts = (settings.model_dump(exclude={"model"}), keys, boatyard.__file__, os.stat(boatyard.__file__).st_mtime)
     return hashlib.sha256(repr(facts).encode(errors="replace")).hexdigest()

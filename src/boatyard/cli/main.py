@@ -1,22 +1,19 @@
 """The commands and their options. Each imports its work when it runs, which keeps `--help` quick."""
 
 import sys
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from boatyard.cli.options import AsJson, BaseBranch, Detach, HeldBack, Model, Repo, SessionId, Step, group
+from boatyard.cli.subcommands import env, network, secret
 from boatyard.errors import explained
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = group()
 
 DEFAULT_PORT = 8420
-
-SessionId = Annotated[str, Argument(metavar="SESSION", help="A session's id, the start of one, or `last`.")]
-AsJson = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
-Detach = Annotated[bool, Option("--detach", "-d", help="Do not wait for the agent.")]
-Model = Annotated[str | None, Option(help="provider:name, such as anthropic:claude-sonnet-5-6 or script:FILE.")]
-HeldBack = Annotated[bool, Option("--held-back", help="Include files that were held back from the branch.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -39,11 +36,9 @@ def boatyard(
 @app.command()
 def run(
     task: Annotated[str, Argument(metavar="TASK", help="What to do, or - to read that from standard input.")],
-    repo: Annotated[str | None, Option(help="A path or git URL. By default, the repository that you are in.")] = None,
+    repo: Repo = None,
     no_repo: Annotated[bool, Option("--no-repo", help="Start from an empty folder.")] = False,
-    base_branch: Annotated[
-        str | None, Option(help="The branch to start from. By default, the repository's HEAD.")
-    ] = None,
+    base_branch: BaseBranch = None,
     model: Model = None,
     include_uncommitted: Annotated[
         bool, Option("--include-uncommitted", help="Take along uncommitted changes.")
@@ -54,6 +49,8 @@ def run(
     """Run a task and watch the agent work. Ctrl-C stops it."""
     from boatyard.cli import tasks
 
+    if no_repo and (repo or base_branch or include_uncommitted):
+        raise typer.BadParameter("--no-repo does not go with --repo, --base-branch or --include-uncommitted.")
     source = tasks.source(repo, base_branch, no_repo=no_repo, include_uncommitted=include_uncommitted)
     tasks.run(task, source, model, detach=detach, as_json=as_json)
 
@@ -74,7 +71,7 @@ def send(
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
-    """Steer a running session, or give it more to do."""
+    """Steer a session, answer its question, or give it more to do."""
     from boatyard.cli import tasks
 
     tasks.send(session, text, model, detach=detach, as_json=as_json)
@@ -133,19 +130,63 @@ def show(session: SessionId = "last", as_json: AsJson = False) -> None:
 
 
 @app.command()
-def diff(session: SessionId = "last", held_back: HeldBack = False) -> None:
+def diff(
+    session: SessionId = "last",
+    step: Annotated[int | None, Option(min=1, help="Only what this step of `boatyard log` changed.")] = None,
+    held_back: HeldBack = False,
+) -> None:
     """Print a session's work as a patch."""
-    from boatyard.cli import sessions
+    from boatyard.cli import files
 
-    sessions.diff(session, held_back=held_back)
+    files.diff(session, step, held_back=held_back)
 
 
 @app.command()
 def apply(session: SessionId = "last", held_back: HeldBack = False) -> None:
     """Bring a session's work into the checkout that you are in."""
-    from boatyard.cli import sessions
+    from boatyard.cli import files
 
-    sessions.apply(session, held_back=held_back)
+    files.apply(session, held_back=held_back)
+
+
+@app.command()
+def log(session: SessionId = "last") -> None:
+    """List a session's steps, with the numbers that rewind and fork take."""
+    from boatyard.cli import files
+
+    files.log(session)
+
+
+@app.command()
+def rewind(session: SessionId, step: Annotated[int, Step], as_json: AsJson = False) -> None:
+    """Take the conversation and the files back to just after a step."""
+    from boatyard.cli import files
+
+    files.rewind(session, step, as_json=as_json)
+
+
+@app.command()
+def fork(session: SessionId, step: Annotated[int | None, Step] = None, as_json: AsJson = False) -> None:
+    """Make a new session from just after a step, by default the last."""
+    from boatyard.cli import files
+
+    files.fork(session, step, as_json=as_json)
+
+
+@app.command()
+def hibernate(session: SessionId) -> None:
+    """Put a session's sandbox to sleep now."""
+    from boatyard.cli import files
+
+    files.hibernate(session)
+
+
+@app.command()
+def discard(session: SessionId) -> None:
+    """Delete a session's sandbox. Its next turn rebuilds it."""
+    from boatyard.cli import files
+
+    files.discard(session)
 
 
 @app.command()
@@ -184,7 +225,22 @@ def doctor() -> None:
     raise typer.Exit(0 if examine() else 1)
 
 
+@app.command()
+def gc() -> None:
+    """Delete old sandboxes and unused environments now."""
+    from boatyard.cli import administration
+
+    administration.collect()
+
+
+app.add_typer(env, name="env", help="Look at, try and change how a repository is set up.")
+app.add_typer(secret, name="secret", help="Give agents the use of a credential.")
+app.add_typer(network, name="network", help="See what sandboxes reach, and open hosts to them.")
+
+
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="boatyard")
     except Exception as error:

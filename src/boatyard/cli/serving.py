@@ -13,9 +13,11 @@ from boatyard.settings import Settings
 def serve(host: str, port: int, *, until_idle: bool) -> None:
     settings = Settings.load()
     settings.make_home()
+    if (current := folder.owner(settings.home)) and not current.until_idle:
+        raise current.in_the_way(settings.home)
+    listener = _listen(host, port)  # before a background server is asked to make way
     folder.take(settings.home, replacing=not until_idle)
-    listener = _listen(host, port)
-    settings.generate_token()
+    settings.generate_missing_keys()
     reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{listener.getsockname()[1]}"
 

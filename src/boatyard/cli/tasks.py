@@ -12,9 +12,9 @@ from typing import NoReturn
 
 import boatyard
 from boatyard.api import Session
-from boatyard.cli.checkout import Checkout
+from boatyard.cli.checkout import locate
 from boatyard.cli.connection import connect, identify
-from boatyard.cli.text import count, tell
+from boatyard.cli.text import count, read_text, tell
 from boatyard.cli.watch import Watch
 from boatyard.client import Client
 from boatyard.errors import Invalid
@@ -22,7 +22,6 @@ from boatyard.guest import holdback
 from boatyard.guest.git import identity
 from boatyard.models.catalogue import anchored
 from boatyard.repos import git
-from boatyard.repos.source import is_url
 from boatyard.settings import Settings
 
 INTERRUPTED = 130
@@ -37,33 +36,26 @@ class Source:
 
 def source(repo: str | None, base_branch: str | None, *, no_repo: bool, include_uncommitted: bool) -> Source:
     """What the agent starts from. It warns of changes that the agent will not see."""
-    if no_repo and (repo or base_branch or include_uncommitted):
-        raise Invalid("--no-repo does not go with --repo, --base-branch or --include-uncommitted.")
     if no_repo:
         return Source()
-    folder = Path(repo or ".").expanduser().absolute()
-    checkout = Checkout.around(folder) if folder.is_dir() else None
-    if not checkout and not repo:
-        raise Invalid("This folder is not in a git repository; name one with --repo, or pass --no-repo.")
+    address, checkout = locate(repo)
     if not checkout or (base_branch and base_branch != checkout.branch()):
         if include_uncommitted:
             raise Invalid("--include-uncommitted needs a local checkout that is on the base branch.")
-        return Source(
-            str(checkout.top) if checkout else repo if is_url(repo or "") and not folder.exists() else str(folder),
-            base_branch,
-        )
+        return Source(address, base_branch)
     if include_uncommitted:
-        patch, left_out = checkout.patch()
+        allowed = connect(Settings.load(), for_work=True).environment(address, base_branch=base_branch).always_publish
+        patch, left_out = checkout.patch(allowed)
         for path, reason in left_out.items():
             tell(f"Not taken along: {path} ({reason})")
-        return Source(str(checkout.top), base_branch, patch)
+        return Source(address, base_branch, patch)
     if changed := [path for path, is_new in checkout.uncommitted() if not (is_new and holdback.by_name(path))]:
         names = ", ".join(changed[:3]) + ", ..." * (len(changed) > 3)
         tell(
             f"The agent will not see your uncommitted changes to {count(len(changed), 'file')} ({names}); "
             "--include-uncommitted takes them along."
         )
-    return Source(str(checkout.top), base_branch)
+    return Source(address, base_branch)
 
 
 def run(task: str, source: Source, model: str | None, *, detach: bool, as_json: bool) -> NoReturn:
@@ -135,9 +127,4 @@ def _attend(
 
 
 def _text(given: str) -> str:
-    if given != "-":
-        return given
-    try:
-        return sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        raise Invalid("Standard input is not UTF-8 text.") from None
+    return read_text("-") if given == "-" else given

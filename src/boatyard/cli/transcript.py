@@ -15,6 +15,7 @@ from boatyard.events.results import (
     JobsResult,
     MatchesResult,
     Result,
+    TextResult,
     WriteResult,
 )
 from boatyard.events.types import (
@@ -22,11 +23,15 @@ from boatyard.events.types import (
     AgentMessage,
     Committed,
     ContextTrimmed,
+    EnvironmentChosen,
     Event,
     Live,
     ModelFailed,
     Notice,
     Observation,
+    Published,
+    Question,
+    Rewound,
     SandboxChanged,
     StatusChanged,
     UserMessage,
@@ -35,6 +40,9 @@ from boatyard.events.values import Usage
 
 SHOWN_LINES, SHOWN_FILES = 12, 20
 INDENT = "    "
+ENDINGS = {"timeout": "timed out", "stop": "stopped"} | {
+    limit: f"ran into the limit on {limit}" for limit in ("memory", "processes", "disk")
+}
 
 
 class Page:
@@ -53,6 +61,10 @@ class Page:
     def line(self, text: str = "", style: str = "", indent: str = "") -> None:
         self.end_line()
         self.write(text.rstrip("\n") + "\n", style, indent if text else "")
+
+    def field(self, label: str, value: str | None) -> None:
+        if value:
+            self.line(f"{label:12}" + value.strip().replace("\n", "\n" + " " * 12))
 
     def end_line(self) -> None:
         if self._mid_line:
@@ -78,9 +90,10 @@ class Transcript:
         self._page = Page()
         self._session = session
         self._pending: list[Action] = []
-        self._streamed = {"text": "", "thinking": "", "output": ""}
+        self._streamed = {"text": "", "thinking": "", "output": "", "setup": ""}
         """What has been shown live of the reply or the command under way."""
         self._committed: Committed | None = None
+        self._published = False
         self._page.line(f"Session {session.id} · {session.model} · {session.repo or 'no repository'}", "dim")
 
     def show(self, item: Event | Live) -> None:
@@ -116,6 +129,18 @@ class Transcript:
                 item.seq == self._session.last_seq and (self._session.queue_position or 0) > 1
             ):
                 page.line(f"Queued, at place {self._session.queue_position}.", "dim")
+            case EnvironmentChosen():
+                for warning in item.warnings:
+                    page.line(warning, "yellow")
+            case Question():
+                page.line(item.text, "bold yellow")
+                for number, option in enumerate(item.options, 1):
+                    page.line(f"{number}. {option}", indent="  ")
+            case Rewound():
+                self._pending = []
+                page.line(f"Rewound to step {item.to}.", "yellow")
+            case Published():
+                self._published = True
             case Committed():
                 self._committed = item
 
@@ -124,7 +149,7 @@ class Transcript:
         page.line()
         if session.status in ("idle", "archived"):
             changed = bool(self._committed and self._committed.files)
-            if session.branch and self._committed:
+            if self._published:
                 outcome = f"The work is on the branch {session.branch}"
             else:
                 outcome = f"`boatyard apply {session.id}` brings you the work" if changed else "Nothing new to publish."
@@ -138,9 +163,11 @@ class Transcript:
 
     def _stream(self, live: Live) -> None:
         if not self._streamed[live.type]:
-            self._page.end_line() if live.type == "output" else self._page.line()
+            self._page.end_line() if live.type == "output" else self._page.line(
+                "Setting up, once for this repository:" * (live.type == "setup"), "dim"
+            )
         self._streamed[live.type] = (self._streamed[live.type] + live.text)[-1_000_000:]
-        self._page.write(live.text, "" if live.type == "text" else "dim", INDENT * (live.type == "output"))
+        self._page.write(live.text, "" if live.type == "text" else "dim", INDENT * (live.type in ("output", "setup")))
 
     def _rest(self, kind: str, whole: str) -> None:
         """Show what streaming did not. If we joined half way, that is all of it."""
@@ -150,15 +177,7 @@ class Transcript:
         self._streamed[kind] = ""
 
     def _announce(self, action: Action) -> None:
-        arguments = action.arguments
-        if action.tool == "bash":
-            heading = (
-                f"$ {arguments.get('command', '')}{'  (in the background)' if arguments.get('background') else ''}"
-            )
-        else:
-            named = (str(arguments[name]) for name in ("action", "job", "pattern", "path") if name in arguments)
-            heading = f"{action.tool} {shlex.join(named)}"
-        self._page.line(_shortened(heading), "cyan", "  ")
+        self._page.line(_shortened(heading(action)), "cyan", "  ")
 
     def _result(self, result: Result) -> None:
         page, streamed = self._page, self._streamed["output"]
@@ -168,12 +187,14 @@ class Transcript:
                 if rest := _unseen(result, streamed):
                     page.line(_shortened(rest), "dim", INDENT)
                 if result.ended_by or result.exit_code:
-                    ending = {"timeout": "timed out", "stop": "stopped"}.get(result.ended_by or "")
+                    ending = ENDINGS.get(result.ended_by or result.limit or "")
                     page.line(ending or f"exit code {result.exit_code}", "red", INDENT)
             case EditResult():
                 page.patch(_shortened(result.diff, 40), INDENT)
             case ErrorResult():
                 page.line(_shortened(result.message), "red", INDENT)
+            case TextResult():
+                page.line(_shortened(result.text), "dim", INDENT)
             case FileResult():
                 page.line(count(result.total_lines, "line"), "dim", INDENT)
             case WriteResult():
@@ -182,6 +203,14 @@ class Transcript:
                 page.line(_shortened("\n".join(result.lines), 6) or "no matches", "dim", INDENT)
             case JobsResult():
                 page.line(count(len(result.jobs), "job"), "dim", INDENT)
+
+
+def heading(action: Action) -> str:
+    arguments = action.arguments
+    if action.tool == "bash":
+        return f"$ {arguments.get('command', '')}{'  (in the background)' if arguments.get('background') else ''}"
+    named = (str(arguments[name]) for name in ("action", "job", "pattern", "path", "host") if name in arguments)
+    return f"{action.tool} {shlex.join(named)}"
 
 
 def describe_usage(usage: Usage) -> str:

@@ -1,5 +1,8 @@
 """Following a session from the terminal."""
 
+import sys
+from contextlib import suppress
+
 from boatyard.api import Session
 from boatyard.cli.connection import connect
 from boatyard.cli.text import tell
@@ -10,6 +13,7 @@ from boatyard.events.types import Event, Live
 from boatyard.settings import Settings
 
 RESTARTS = 3
+WAITING = 3
 
 
 class Watch:
@@ -23,25 +27,32 @@ class Watch:
             tell(f"Session {session.id}")
 
     def to_the_end(self) -> int:
-        """Gives the exit code."""
+        """Gives the exit code. At a terminal, the agent's questions are answered in place."""
+        session = self._follow()
+        while session.status == "waiting" and self._transcript and sys.stdin.isatty() and (answer := _prompt()):
+            self.client.send(session.id, answer)
+            session = self._follow()
+        if self._transcript:
+            self._transcript.conclude(session)
+        if session.status == "waiting":
+            tell(f'The agent is waiting for you. To answer: boatyard send {session.id} "ANSWER"')
+        elif session.status in ("failed", "paused"):
+            reason = session.reason or "The session was paused."
+            tell(f"boatyard: {reason}\nTo go on from here: boatyard resume {session.id}")
+        return {"failed": 1, "paused": 1, "waiting": WAITING}.get(session.status, 0)
+
+    def _follow(self) -> Session:
         for restarts_left in reversed(range(RESTARTS + 1)):
             try:
-                for item in self.client.follow(
-                    self.session.id, self._after, live=True, patience=60 if self._settings.url else 3
-                ):
+                patience = 60 if self._settings.url else 3
+                for item in self.client.follow(self.session.id, self._after, live=True, patience=patience):
                     self._show(item)
                 break
             except Unreachable:
                 if self._settings.url or not restarts_left:
                     raise
                 self.client = connect(self._settings)
-        session = self.client.get(self.session.id)
-        if self._transcript:
-            self._transcript.conclude(session)
-        if session.status in ("failed", "paused"):
-            reason = session.reason or "The session was paused."
-            tell(f"boatyard: {reason}\nTo go on from here: boatyard resume {session.id}")
-        return int(session.status in ("failed", "paused", "waiting"))
+        return self.client.get(self.session.id)
 
     def _show(self, item: Event | Live) -> None:
         if not isinstance(item, Live):
@@ -52,3 +63,9 @@ class Watch:
             self._transcript.show(item)
         elif not isinstance(item, Live):
             print(item.model_dump_json(), flush=True)
+
+
+def _prompt() -> str:
+    with suppress(EOFError):
+        return input("Your answer (or Enter to answer later): ").strip()
+    return ""

@@ -1,8 +1,9 @@
 """A typed client for the HTTP API."""
 
+import json
 import time
 from base64 import b64encode
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, Literal, Self, overload
 from urllib.parse import quote
@@ -10,7 +11,22 @@ from urllib.parse import quote
 import httpx2
 from pydantic import ValidationError
 
-from boatyard.api import MAX_BODY_BYTES, EventPage, Problem, Session, SessionPage
+from boatyard.api import (
+    MAX_BODY_BYTES,
+    BuildEnded,
+    Collected,
+    EnvironmentInfo,
+    EventPage,
+    Grant,
+    GrantPage,
+    NetworkPage,
+    NetworkRequest,
+    Problem,
+    SecretInfo,
+    SecretPage,
+    Session,
+    SessionPage,
+)
 from boatyard.errors import BoatyardError, TooLarge, Unavailable
 from boatyard.events.types import EVENT, Event, Live
 from boatyard.events.values import ACTIVE, Status, storable
@@ -105,10 +121,36 @@ class Client:
     def delete(self, session_id: str) -> None:
         self._call("DELETE", _path(session_id))
 
+    def rewind(self, session_id: str, at: int) -> Session:
+        return self._session("POST", _path(session_id, "rewind"), {"at": at})
+
+    def fork(self, session_id: str, at: int) -> Session:
+        return self._session("POST", _path(session_id, "fork"), {"at": at})
+
+    def hibernate(self, session_id: str) -> Session:
+        return self._session("POST", _path(session_id, "hibernate"))
+
+    def discard_sandbox(self, session_id: str) -> Session:
+        return self._session("DELETE", _path(session_id, "sandbox"))
+
     def diff(
-        self, session_id: str, *, since: str | None = None, until: str | None = None, held_back: bool = False
+        self,
+        session_id: str,
+        *,
+        step: int | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        held_back: bool = False,
     ) -> bytes:
-        return self._call("GET", _path(session_id, "diff"), {"since": since, "until": until, "held_back": held_back})
+        query = {"step": step, "since": since, "until": until, "held_back": held_back}
+        return self._call("GET", _path(session_id, "diff"), query)
+
+    def requests(self, session_id: str) -> Iterator[NetworkRequest]:
+        """What the sandbox has asked of the network."""
+        query = {"after": 0}
+        while page := NetworkPage.model_validate_json(self._call("GET", _path(session_id, "network"), query)).requests:
+            yield from page
+            query["after"] = page[-1].number
 
     def blob(self, session_id: str, name: str) -> bytes:
         return self._call("GET", _path(session_id, "blobs", name))
@@ -161,6 +203,56 @@ class Client:
             pass
         return self.get(session_id)
 
+    def secrets(self) -> list[SecretInfo]:
+        return SecretPage.model_validate_json(self._call("GET", "/secrets")).secrets
+
+    def set_secret(
+        self, name: str, value: str, *, host: str | None = None, exposed: bool = False, repo: str | None = None
+    ) -> None:
+        self._call(
+            "PUT", f"/secrets/{_segment(name)}", body={"value": value, "host": host, "exposed": exposed, "repo": repo}
+        )
+
+    def remove_secret(self, name: str, *, repo: str | None = None) -> None:
+        self._call("DELETE", f"/secrets/{_segment(name)}", {"repo": repo})
+
+    def grants(self) -> list[Grant]:
+        return GrantPage.model_validate_json(self._call("GET", "/grants")).grants
+
+    def grant(self, host: str, *, repo: str | None = None) -> None:
+        self._call("POST", "/grants", body={"host": host, "repo": repo})
+
+    def revoke(self, host: str, *, repo: str | None = None, session: str | None = None) -> None:
+        self._call("DELETE", "/grants", {"host": host, "repo": repo, "session": session})
+
+    def environment(self, repo: str, *, base_branch: str | None = None) -> EnvironmentInfo:
+        return EnvironmentInfo.model_validate_json(
+            self._call("GET", "/environment", {"repo": repo, "base_branch": base_branch})
+        )
+
+    def set_repo_settings(self, repo: str, toml: str) -> None:
+        self._call("PUT", "/environment/settings", body={"repo": repo, "toml": toml})
+
+    def build_environment(
+        self,
+        repo: str,
+        purpose: Literal["test", "rebuild"],
+        *,
+        base_branch: str | None = None,
+        toml: str | None = None,
+        show: Callable[[str], object] = len,
+    ) -> BuildEnded:
+        body = {"repo": repo, "base_branch": base_branch, "purpose": purpose, "toml": toml}
+        with self._reaching(), self._http.stream("POST", "/environment/builds", json=storable(body)) as response:
+            for sent in httpx2.EventSource(self._checked(response), max_event_size=None):
+                if (item := json.loads(sent.data) if sent.data else {}).get("type") == "ended":
+                    return BuildEnded.model_validate(item)
+                show(item.get("text", ""))
+        raise Unreachable(f"The server at {self.url} stopped answering before setup had ended.")
+
+    def collect(self) -> Collected:
+        return Collected.model_validate_json(self._call("POST", "/collect"))
+
     def _stream(self, session_id: str, after: int, live: bool) -> Iterator[Event | Live]:
         query = {"after": after, "live": live}
         with (
@@ -209,6 +301,8 @@ class Client:
 
 
 def _path(*segments: str) -> str:
-    return "/sessions/" + "/".join(
-        quote(storable(segment), safe="").replace(".", "%2E") or "%20" for segment in segments
-    )
+    return "/sessions/" + "/".join(map(_segment, segments))
+
+
+def _segment(text: str) -> str:
+    return quote(storable(text), safe="").replace(".", "%2E") or "%20"

@@ -13,7 +13,9 @@ class CommandResult(Value):
     """Null while a background job still runs."""
     stdout: Text
     stderr: Text
-    ended_by: Literal["timeout", "stop"] | None = None
+    ended_by: Literal["timeout", "stop", "disk"] | None = None
+    limit: Literal["memory", "processes", "disk"] | None = None
+    """The sandbox's limit that the command seems to have run into."""
     omitted_bytes: int = 0
     output_file: Text | None = None
     """Where the sandbox keeps the whole output, if part was omitted."""
@@ -68,6 +70,11 @@ class MatchesResult(Value):
     truncated: bool
 
 
+class TextResult(Value):
+    kind: Literal["text"] = "text"
+    text: Text
+
+
 class ErrorResult(Value):
     kind: Literal["error"] = "error"
     message: Text
@@ -76,6 +83,14 @@ class ErrorResult(Value):
 
 
 Result = Annotated[
-    CommandResult | JobsResult | FileResult | ImageResult | WriteResult | EditResult | MatchesResult | ErrorResult,
+    CommandResult
+    | JobsResult
+    | FileResult
+    | ImageResult
+    | WriteResult
+    | EditResult
+    | MatchesResult
+    | TextResult
+    | ErrorResult,
     Field(discriminator="kind"),
 ]

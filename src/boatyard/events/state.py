@@ -1,29 +1,32 @@
 """The fold from a session's events to its state. It does no I/O, so the same log always gives the same state."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from boatyard.events.types import (
     Action,
     AgentMessage,
-    Checkpoint,
-    Committed,
     ContextTrimmed,
     Event,
+    Forked,
     ModelFailed,
     Notice,
     Observation,
     Omission,
-    Published,
+    Question,
+    Rewound,
     SandboxChanged,
     SessionCreated,
     StatusChanged,
     StopRequested,
     UserMessage,
 )
-from boatyard.events.values import SandboxStatus, Status
+from boatyard.events.values import Status
 
 Input = UserMessage | Notice
+Conversation = Input | AgentMessage | Action | Observation | Question | StopRequested | ContextTrimmed | ModelFailed
+"""The events that a rewind takes back."""
 
 
 @dataclass(eq=False)
@@ -56,14 +59,33 @@ class SessionState:
     sandbox_ready: bool = False
     in_doubt: Action | None = None
     """The action that may have been running when the sandbox went away."""
+    last_result: int | None = None
+    """The seq of the observation to which changes in the files are put down, while the turn that made it lasts."""
+    question: Question | None = None
+    answers: list[UserMessage] = field(default_factory=list)
+    """To the questions of the first pending action, in order."""
+    rewound: Rewound | None = None
+    """Until the model next replies."""
     failures: list[ModelFailed] = field(default_factory=list)
-    """Since the last reply, or since a person last stepped in."""
+    """Since the last reply, in this turn."""
+    request: UserMessage | None = None
+    """The message that set this work going, as against those that steered it."""
     nudges: Counter[str] = field(default_factory=Counter)
-    """How often each topic has sent the model back to work since a person last stepped in."""
+    """How often each topic has sent the model back to work in this turn."""
     trimmed: dict[Omission, int] = field(default_factory=dict)
     trimmed_at: int = 0
     steps_spent: int = 0
     tokens_spent: int = 0
+
+    @classmethod
+    def of(cls, events: Sequence[Event]) -> "SessionState":
+        """The state after a log, or the start of one. Rewinds come only between turns, so `apply` alone meets none."""
+        state, standing = cls(), not_taken_back(events)
+        for event in events:
+            if event.seq in standing or not isinstance(event, Conversation):
+                state.apply(event)
+        state.seq = len(events)
+        return state
 
     @property
     def pending(self) -> list[Action]:
@@ -77,8 +99,17 @@ class SessionState:
                 self.created, self.model = event, event.model
             case StatusChanged():
                 self._change_status(event)
+            case Question():
+                self.question = None if self.stop else event
+            case UserMessage() if self.question:
+                self.answers.append(event)
+                self.question, self.model = None, event.model or self.model
+            case Rewound() | Forked():
+                self.needs_reply, self.stop, self.question, self.in_doubt = False, None, None, None
+                self.sandbox_ready, self.rewound = False, event if isinstance(event, Rewound) else None
             case UserMessage():
                 self.inbox.append(event)
+                self.request = self.request or event
                 self.needs_reply, self.stop, self.model = True, None, event.model or self.model
             case Notice(audience="model"):
                 self.inbox.append(event)
@@ -86,7 +117,7 @@ class SessionState:
                     self.needs_reply = True
                     self.nudges[event.topic] += 1
             case StopRequested():
-                self.stop, self.abandoned, self.needs_reply = event, event.seq, False
+                self.stop, self.abandoned, self.needs_reply, self.question = event, event.seq, False, None
             case AgentMessage():
                 self._add_step(event)
             case Action():
@@ -96,20 +127,23 @@ class SessionState:
                     self.abandoned = event.seq
             case Observation():
                 self.steps[-1].observations.append(event)
+                self.answers, self.last_result = [], event.seq
             case ModelFailed():
                 self.failures.append(event)
                 self.tokens_spent += event.usage.input_tokens + event.usage.output_tokens
             case ContextTrimmed():
                 self.trimmed, self.trimmed_at = {**self.trimmed, event.omit: event.through}, event.seq
             case SandboxChanged():
-                if self.sandbox_ready and self.pending:
+                if self.sandbox_ready and self.pending and not self.question:
                     self.in_doubt = self.pending[0]
                 self.sandbox_ready = event.status == "ready"
 
     def _change_status(self, event: StatusChanged) -> None:
         self.status = event.status
         if event.status in ("idle", "failed", "archived"):
-            self.stop = None
+            self.stop = self.last_result = None
+        if event.status in ("idle", "archived"):
+            self.request = None
         if event.status == "queued":
             self.failures, self.nudges = [], Counter()
         if event.renews_limits:
@@ -120,41 +154,15 @@ class SessionState:
         self.inbox = self.inbox[len(shown) :]
         self.steps.append(Step(shown, reply))
         self.needs_reply = not self.stop and any(isinstance(item, UserMessage) for item in self.inbox)
-        self.failures = []
+        self.failures, self.rewound = [], None
         self.steps_spent += 1
         self.tokens_spent += reply.usage.input_tokens + reply.usage.output_tokens
 
 
-WORKSPACE_EVENTS = ("sandbox", "checkpoint", "committed", "published")
-
-
-@dataclass
-class WorkspaceState:
-    """Folded from the events above in the log of the workspace's root session."""
-
-    sandbox: SandboxStatus = "none"
-    has_files: bool = False
-    """Whether the provider holds a finished checkout, running or not."""
-    checkpoints: list[Checkpoint] = field(default_factory=list)
-    commits: list[Committed] = field(default_factory=list)
-    published: Published | None = None
-
-    @property
-    def commit(self) -> str | None:
-        return self.commits[-1].commit if self.commits else None
-
-    @property
-    def has_uncommitted_work(self) -> bool:
-        return bool(self.checkpoints) and self.checkpoints[-1].seq > (self.commits[-1].seq if self.commits else 0)
-
-    def apply(self, event: Event) -> None:
-        match event:
-            case SandboxChanged():
-                self.sandbox = event.status
-                self.has_files = event.status == "ready" or (self.has_files and event.status != "none")
-            case Checkpoint():
-                self.checkpoints.append(event)
-            case Committed():
-                self.commits.append(event)
-            case Published():
-                self.published = event
+def not_taken_back(events: Sequence[Event]) -> set[int]:
+    """Walks back from the end, and jumps wherever a rewind points. That may be into what another one took back."""
+    standing, seq = set(), len(events)
+    while seq:
+        standing.add(seq)
+        seq = event.to if isinstance(event := events[seq - 1], Rewound) else seq - 1
+    return standing

@@ -1,5 +1,6 @@
 """Everything that can happen in a session. These are stored: add fields with defaults, and never change a meaning."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -51,6 +52,39 @@ class UserMessage(Envelope):
     text: Text
     model: Text | None = None
     """The model to use from here on."""
+
+
+class Question(Envelope):
+    """The action that is its cause waits for a person. Their next message answers it."""
+
+    type: Literal["question"] = "question"
+    actor: str = "agent"
+    topic: str
+    text: Text
+    options: list[Text] = Field(default_factory=list)
+
+
+def chosen(answer: str, options: Sequence[str]) -> str | None:
+    """The option that an answer picks by its words or its number. A plain yes picks the first."""
+    said = answer.strip().rstrip(".!").casefold()
+    by_word = {"y": options[0], "yes": options[0], "allow": options[0]} if options else {}
+    by_word |= {str(number): option for number, option in enumerate(options, 1)}
+    return (by_word | {option.casefold(): option for option in options}).get(said)
+
+
+class Rewound(Envelope):
+    """The conversation goes on from where it was just after the event `to`."""
+
+    type: Literal["rewound"] = "rewound"
+    to: int
+
+
+class Forked(Envelope):
+    """The events before this one were copied from another session."""
+
+    type: Literal["forked"] = "forked"
+    session: str
+    at: int
 
 
 class StopRequested(Envelope):
@@ -123,15 +157,30 @@ class SandboxChanged(Envelope):
     status: SandboxStatus
 
 
+class EnvironmentChosen(Envelope):
+    """What a new sandbox is made from."""
+
+    type: Literal["environment"] = "environment"
+    id: str | None = None
+    """Null if there was nothing worth preparing."""
+    commit: str | None = None
+    toolchains: list[Text] = Field(default_factory=list)
+    hosts: list[Text] = Field(default_factory=list)
+    """Those that setup used."""
+    warnings: list[Text] = Field(default_factory=list)
+
+
 class Checkpoint(Envelope):
-    """The workspace as it was just after the event that is its cause."""
+    """The workspace as it was just after the event that is its cause, or else just now."""
 
     type: Literal["checkpoint"] = "checkpoint"
-    snapshot: str
+    snapshot: str | None
     """A commit of all the files, committed or not."""
     head: str | None
-    pack: str
+    pack: str | None = None
     """The blob with the objects that earlier checkpoints lack."""
+    left_out: list[HeldBack] = Field(default_factory=list)
+    """Work that only the sandbox has."""
 
 
 class Committed(Envelope):
@@ -153,6 +202,9 @@ Event = Annotated[
     SessionCreated
     | StatusChanged
     | UserMessage
+    | Question
+    | Rewound
+    | Forked
     | StopRequested
     | Notice
     | AgentMessage
@@ -161,6 +213,7 @@ Event = Annotated[
     | ModelFailed
     | ContextTrimmed
     | SandboxChanged
+    | EnvironmentChosen
     | Checkpoint
     | Committed
     | Published,
@@ -170,10 +223,10 @@ EVENT: TypeAdapter[Event] = TypeAdapter(Event, config=ConfigDict(defer_build=Tru
 
 
 class Live(Value):
-    """Goes to whoever is watching, and is not stored: a piece of a reply or of a command's output.
+    """Goes to whoever is watching, and is not stored: a piece of a reply, or of a command's or setup's output.
 
     An `alert` is a failure that could not be stored, such as a full disk.
     """
 
-    type: Literal["text", "thinking", "output", "alert"]
+    type: Literal["text", "thinking", "output", "setup", "alert"]
     text: Text

@@ -4,18 +4,24 @@ A checkpoint is a commit of the tree as it stands, made with a second git direct
 never touch. Its parents are the checkpoint before it and the agent's HEAD, so its pack holds only what is new.
 """
 
-import asyncio
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from threading import Lock
 
 from .git import Git, GitFailed, create_git_dir, identity, separated
-from .holdback import REBUILDABLE_FOLDERS
-from .link import CHUNK, Message, Stream
+from .holdback import IN_SUBMODULE, REBUILDABLE_FOLDERS
+from .link import Stream
+from .processes import in_background
+from .protocol import CHUNK, Message
 from .watch import Watcher
 
 MAX_FILE_BYTES = 100 << 20
+ORIGIN = "http://origin.boatyard.invalid"
+"""The name under which the proxy serves the repository, for reading."""
+REMOTE = f'[remote "origin"]\n\turl = {ORIGIN}/repo.git\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n'
 
 
 class Checkout:
@@ -38,12 +44,28 @@ class Checkout:
         self._head_files: object = None
         self._head: str | None = None
         self._tree: str | None = None
-        self.lock = asyncio.Lock()
+        self._left_out: dict[str, str] = {}
+        self._elsewhere: dict[str, str] = {}
+        self._touched = self._needs_full_scan = False
+        self.lock = Lock()
+        for git_dir in (self._shadow, self._dot_git):  # whoever held these died with the guest before us
+            for name in ("index.lock", "HEAD.lock"):
+                with suppress(OSError):
+                    (git_dir / name).unlink()
 
     def changed(self) -> bool:
-        return self._watcher.any_change() or self._head_files != self._read_head_files()
+        if not self.lock.acquire(blocking=False):
+            return True
+        try:
+            return self._needs_full_scan or self._watcher.any_change() or self._head_files != self._read_head_files()
+        finally:
+            self.lock.release()
 
-    async def receive(self, stream: Stream, object_format: str, shallow: Sequence[str]) -> Message:
+    def before_a_change(self) -> None:
+        """Something may be about to write, which matters if the tree is not yet being watched."""
+        self._touched = True
+
+    def receive(self, stream: Stream, object_format: str, shallow: Sequence[str]) -> Message:
         """Take in one pack of objects."""
         create_git_dir(self._shadow, object_format)
         (self._shadow / "info/exclude").write_text("".join(f"{name}/\n" for name in REBUILDABLE_FOLDERS))
@@ -52,113 +74,191 @@ class Checkout:
         path = self._shadow / f"incoming-{os.urandom(6).hex()}"
         with path.open("w+b") as pack:
             path.unlink()
-            async for chunk in stream:
-                pack.write(chunk)
+            pack.writelines(stream)
             if pack.tell():
                 pack.seek(0)
-                await self._shadow_git("index-pack", "--stdin", stdin=pack)
+                self._shadow_git("index-pack", "--stdin", stdin=pack)
         return {}
 
-    async def restore(self, snapshot: str | None, head: str | None, branch: str, refs: dict[str, str]) -> Message:
-        """Make the files those of `snapshot`, with HEAD on `branch` at `head`. Ignored files stay."""
-        self.attach(branch)
+    def restore(
+        self, snapshot: str | None, head: str | None, branch: str, refs: dict[str, str], over: str, origin: bool
+    ) -> Message:
+        """Make the files those of `snapshot`, with HEAD on `branch` at `head`. Ignored files stay.
+
+        `over` is what is here now: "nothing", "anything", or the commit of a clean tree, which spares looking at it.
+        """
+        git = self._shadow_git
+        if over == "anything":
+            self._scan(everything=True)  # so that files which have to go are in our index
+            for operation in (
+                "MERGE_HEAD",
+                "CHERRY_PICK_HEAD",
+                "REVERT_HEAD",
+                "rebase-merge",
+                "rebase-apply",
+                "index.lock",
+            ):
+                with suppress(FileNotFoundError):
+                    (self._dot_git / operation).rename(self._dot_git / f"abandoned-{os.urandom(4).hex()}")
+        self.attach(branch, origin=origin)
         (self._dot_git / "HEAD").write_text(f"ref: refs/heads/{branch}\n")
         for name, commit in {**refs, **({f"refs/heads/{branch}": head} if head else {})}.items():
             (self._dot_git / name).parent.mkdir(parents=True, exist_ok=True)
             (self._dot_git / name).write_text(f"{commit}\n")
-        if snapshot:
-            await self._shadow_git("read-tree", "-u", "--reset", snapshot)
+        if not head and over == "anything":
+            self.git("update-ref", "-d", "HEAD")
+        if over != (snapshot or "nothing"):
+            target = snapshot or git("mktree")
+            git("read-tree", "-u", *(["--reset"] if over in ("nothing", "anything") else ["-m", over]), target)
             _copy_index(self._shadow, self._dot_git)
-            if snapshot != head:
-                await self.git("read-tree", *(["--reset", head] if head else ["--empty"]))
-        self._watcher.restart()
+        if snapshot != head:
+            self.git("read-tree", *(["--reset", head] if head else ["--empty"]))
         self._head, self._head_files, self._tree = head, self._read_head_files(), None
+        if over == "nothing":
+            self._watcher.restart()
+        else:  # a large tree takes a while to watch, and the first command need not wait for that
+            self._watcher.lose_track()
+            self._touched = False
+            in_background(self._start_watching)
         return {}
 
-    def attach(self, branch: str) -> None:
+    def attach(self, branch: str, *, origin: bool = False) -> None:
         """Give the tree a .git that can see our objects, also after the agent has deleted or replaced it."""
-        create_git_dir(self._dot_git, "sha256" if "sha256" in (self._shadow / "config").read_text() else "sha1", branch)
+        object_format = "sha256" if "sha256" in (self._shadow / "config").read_text() else "sha1"
+        create_git_dir(self._dot_git, object_format, branch, more=REMOTE * origin)
         (self._dot_git / "objects/info/alternates").write_text(f"{self._shadow / 'objects'}\n")
         if (self._shadow / "shallow").exists():
             (self._dot_git / "shallow").write_bytes((self._shadow / "shallow").read_bytes())
 
-    async def capture(self, stream: Stream, snapshot: str | None, head: str | None, rescan: bool) -> Message:
-        """Send a pack of what differs from the checkpoint `snapshot`, which had `head`. Nothing does: no result."""
+    def seal(self, commit: str) -> Message:
+        """After setup: undo its changes to tracked files and ignore what it added, so that neither counts as work."""
+        git = self._shadow_git
+        with (self._dot_git / "info/exclude").open("ab") as exclude:
+            for path in git.paths("ls-files", "-z", "-o", "--exclude-standard", "--directory", "--no-empty-directory"):
+                exclude.write(os.fsencode("\n/" + re.sub(r"([*?[\\ ])", r"\\\1", path).replace("\n", "?")))
+        undone = git.paths("ls-files", "-z", "-m")
+        self.git("update-ref", "-d", "HEAD")  # each session brings its own branch
+        git("read-tree", "-u", "--reset", commit)
+        git("update-index", "-q", "--refresh", "--force-write-index")
+        _copy_index(self._shadow, self._dot_git)
+        return {"undone": undone[:20]}
+
+    def capture(self, stream: Stream, snapshot: str | None, head: str | None, rescan: bool) -> Message:
+        """Send a pack of what differs from the checkpoint `snapshot`, which had `head`, if anything does."""
         try:
-            await self._scan(rescan)
+            self._scan(rescan)
         except BaseException:
             self._watcher.lose_track()
+            self._head_files = None
             raise
-        git = self._shadow_git
-        self._tree = self._tree or await git("write-tree")
-        before = await (git("rev-parse", f"{snapshot}^{{tree}}") if snapshot else git("mktree"))
+        self._left_out = {path: why for path, why in self._left_out.items() if _obstacle(path)}
+        if rescan:
+            self._elsewhere = self._work_elsewhere()
+        left_out = sorted({**self._left_out, **self._elsewhere}.items())[:20]
+        git, result = self._shadow_git, {"left_out": [{"path": path, "reason": why} for path, why in left_out]}
+        self._tree = self._tree or git("write-tree")
+        before = git("rev-parse", f"{snapshot}^{{tree}}") if snapshot else git("mktree")
         if (self._tree, self._head) == (before, head):
-            return {}
+            return result
         parents = dict.fromkeys(filter(None, (snapshot, self._head)))
-        commit = await git("commit-tree", self._tree, "-m", "Checkpoint", *(f"-p{parent}" for parent in parents))
+        commit = git("commit-tree", self._tree, "-m", "Checkpoint", *(f"-p{parent}" for parent in parents))
         # The pack stays here too, so that later checkpoints depend on nothing that the agent can prune.
         packs = self._shadow / "objects/pack/pack"
         revisions = f"{commit}\n^{snapshot}\n" if snapshot else f"{commit}\n"
-        name = await git("pack-objects", "-q", "--revs", "--delta-base-offset", str(packs), stdin=revisions.encode())
+        name = git("pack-objects", "-q", "--revs", "--delta-base-offset", str(packs), stdin=revisions.encode())
         with open(f"{packs}-{name}.pack", "rb") as pack:
             while chunk := pack.read(CHUNK):
-                await stream.send(chunk)
-        return {"snapshot": commit, "head": self._head}
+                stream.send(chunk)
+        return {**result, "snapshot": commit, "head": self._head}
 
-    async def head(self) -> str | None:
+    def head(self) -> str | None:
         with suppress(GitFailed):
-            return await self.git("rev-parse", "--verify", "HEAD^{commit}")
+            return self.git("rev-parse", "--verify", "HEAD^{commit}")
         return None
 
-    async def _scan(self, everything: bool) -> None:
+    def _work_elsewhere(self) -> dict[str, str]:
+        """Work that is neither in the tree nor in HEAD's history."""
+        found = {}
+        with suppress(GitFailed):
+            if (self._dot_git / "logs").exists():  # git has moved a ref here
+                refs = self.git("for-each-ref", "--format=%(refname)", "--no-merged=HEAD", "refs/heads", "refs/stash")
+                found = dict.fromkeys(refs.split(), "commits that are not on the session's branch")
+            for entry in self._shadow_git.paths("ls-files", "-z", "--stage") if os.path.exists(".gitmodules") else ():
+                if entry.startswith("160000") and os.path.isdir(path := entry.partition("\t")[2]):
+                    is_checked_out = os.path.exists(f"{path}/.git")
+                    if self.git("status", "--porcelain", "--", path) if is_checked_out else os.listdir(path):
+                        found[path] = IN_SUBMODULE
+        return found
+
+    def _start_watching(self) -> None:
+        with self.lock, suppress(GitFailed):
+            self._watcher.restart(self._ignored_folders([]))
+            self._needs_full_scan |= self._touched
+
+    def _scan(self, everything: bool) -> None:
         """Bring our index up to date with the files."""
         git, paths = self._shadow_git, self._watcher.take()
+        everything, self._needs_full_scan = everything or self._needs_full_scan or paths is None, False
         if (head_files := self._read_head_files()) != self._head_files:
-            self._head_files, self._head = head_files, await self.head()
+            self._head_files, self._head = head_files, self.head()
             # Files that the agent committed count even where they match an ignore rule.
-            await git("read-tree", *(["--reset", "-i", self._head] if self._head else ["--empty"]))
+            git("read-tree", *(["--reset", "-i", self._head] if self._head else ["--empty"]))
             self._tree, everything = None, True
         # New folders are watched before they are listed, so that no write can fall between the two.
         if paths is None:
-            self._watcher.restart(await self._ignored_folders([]))
+            self._watcher.restart(self._ignored_folders([]))
         elif folders := [path for path in paths if os.path.isdir(path)]:
-            ignored = await self._ignored_folders(folders)
+            ignored = self._ignored_folders(folders)
             for folder in folders:
                 self._watcher.watch(folder, ignored)
-        scope = [] if everything or paths is None else sorted(paths)
-        if not scope and not everything and paths is not None:
+        if everything:
+            git("update-index", "-q", "--ignore-missing", "--refresh", ok=(0, 1))  # in parallel, unlike ls-files
+            self._left_out = {}
+        elif not paths:
             return
-        differing = await git.paths("ls-files", "-z", "-m", "-o", "--exclude-standard", "--", *scope)
-        if kept := [path for path in dict.fromkeys(differing) if _fits_a_checkpoint(path)]:
-            await git.stage(kept)
+        scope = [] if everything else sorted(paths or ())
+        listing = git.paths("ls-files", "-z", "-m", "-o", "--exclude-standard", "--", *scope)
+        closed = re.findall(r"could not open directory '(.*)/'", git.warnings)
+        differing = {*listing, *filter(_obstacle, closed)}
+        obstacles = {path: why for path in differing if (why := _obstacle(path))}
+        self._left_out |= {path.rstrip("/"): why for path, why in obstacles.items()}
+        if kept := sorted(differing - obstacles.keys()):
+            git.stage(kept)
             self._tree = None
 
-    async def _ignored_folders(self, scope: list[str]) -> set[str]:
+    def _ignored_folders(self, scope: list[str]) -> set[str]:
         listing = ("ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory", "--", *scope)
-        folders = [f"./{path}" for path in await self._shadow_git.paths(*listing) if path.endswith("/")]
+        folders = [f"./{path}" for path in self._shadow_git.paths(*listing) if path.endswith("/")]
         if not folders:
             return set()
         # That also lists folders that merely have nothing but ignored files in them so far.
         check = ("--no-literal-pathspecs", "check-ignore", "--no-index", "-z", "--stdin")
-        return set(map(os.path.normpath, await self._shadow_git.paths(*check, stdin=separated(folders), ok=(0, 1))))
+        return set(map(os.path.normpath, self._shadow_git.paths(*check, stdin=separated(folders), ok=(0, 1))))
 
     def _read_head_files(self) -> object:
         """Something that changes whenever HEAD does, at the price of two small reads."""
         head = b""
         with suppress(OSError):
-            head = (self._dot_git / "HEAD").read_bytes()
-            return head, (self._dot_git / os.fsdecode(head.removeprefix(b"ref:").strip())).read_bytes()
+            with open(".git/HEAD", "rb", buffering=0) as file:
+                head = file.read(4096)
+            with open(b".git/" + head.removeprefix(b"ref:").strip(), "rb", buffering=0) as file:
+                return head, file.read(4096)
         with suppress(OSError):
-            return head, (self._dot_git / "packed-refs").stat().st_mtime_ns
+            return head, os.stat(".git/packed-refs").st_mtime_ns
         return head
 
 
-def _fits_a_checkpoint(path: str) -> bool:
-    if path.endswith("/"):  # a nested repository
-        return False
-    if os.path.islink(path) or not os.path.exists(path) or os.path.isdir(path):
-        return True
-    return os.path.isfile(path) and os.access(path, os.R_OK) and os.path.getsize(path) <= MAX_FILE_BYTES
+def _obstacle(path: str) -> str | None:
+    """Why a checkpoint cannot hold this path, if it cannot."""
+    if os.path.islink(path) or not os.path.exists(path):
+        return None
+    if not os.access(path, os.R_OK):
+        return "unreadable"
+    if os.path.isdir(path):  # where a file was, or else a repository
+        return "nested repository" if os.path.exists(f"{path}/.git") else None
+    if not os.path.isfile(path):
+        return "not a regular file"
+    return f"over {MAX_FILE_BYTES >> 20} MB" if os.path.getsize(path) > MAX_FILE_BYTES else None
 
 
 def _copy_index(source: Path, target: Path) -> None:

@@ -1,116 +1,22 @@
-"""Shell commands: a fresh bash for each, read from a script file, finished when that bash exits."""
+"""All the sandbox's commands: those that an action waits for, background jobs, and services."""
 
-import asyncio
 import os
-from collections.abc import Callable
+import signal
+import time
 from contextlib import suppress
-from fcntl import F_GETPIPE_SZ, fcntl
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from threading import Event, RLock
 
-from .link import Message
-from .output import Clip, Spill
-from .processes import family, spawn, terminate
+from . import limits
+from .command import PRELUDE, Command, Listener
+from .output import Spill
+from .processes import in_background
+from .protocol import Message
 
-MARK = "BOATYARD_COMMAND"
 MAX_JOBS = 50
-
-# bash reads this before it opens the command's script. It waits for its input to close, which lets us start it ahead
-# of time. Then it carries the working directory and exported variables from one command to the next, and nothing
-# else: options such as `set -e` end with the command that set them.
-PRELUDE = f"""\
-read -r _; exec </dev/null; unset BASH_ENV; export -n BOATYARD_SHELL BOATYARD_KEEP
-[ -e "$BOATYARD_SHELL" ] && . "$BOATYARD_SHELL" 2>/dev/null
-[ "$BOATYARD_KEEP" ] && trap '{{ set +eux; unset {MARK} SHLVL
-{{ builtin export -p; builtin printf "cd %q\\n" "$PWD"; }} >|"$BOATYARD_SHELL"; }} 2>/dev/null' EXIT
-"""
-
-Listener = Callable[[bytes], None]
-
-
-class Command:
-    def __init__(self, script: Path, env: dict[str, str], spill: Spill) -> None:
-        """Start a shell, which waits for `begin`."""
-        self._script, self._spill = script, spill
-        self._listener: Listener | None = None
-        self._clips = {"stdout": Clip(), "stderr": Clip()}
-        self._pipes: dict[int, str] = {}
-        self._mark = f"{MARK}={script}".encode()
-        self.ended_by: str | None = None
-
-        waits_on, gate = os.pipe()
-        self._gate = open(gate, "wb", buffering=0)  # noqa: SIM115 - closed by `begin`
-        stdio = [waits_on, self._pipe("stdout"), self._pipe("stderr")]
-        try:
-            self._pid, self.exit = spawn(["bash", str(script)], {**env, MARK: str(script)}, stdio)
-        finally:
-            for descriptor in stdio:
-                os.close(descriptor)
-
-    def begin(self, source: str, listener: Listener | None = None) -> Self:
-        if "\0" in source:
-            raise ValueError("A command cannot contain a NUL character.")
-        self.source, self._listener = source, listener
-        self._script.write_text(source)
-        self._gate.close()
-        return self
-
-    async def wait(self, timeout: float, *halted: asyncio.Future[None]) -> None:
-        """Wait for the shell, not for the end of its output: a child left in the background holds the pipes open."""
-        awaited: list[asyncio.Future[Any]] = [self.exit, *halted]
-        await asyncio.wait(awaited, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
-
-    async def finish(self, timeout: float, *halted: asyncio.Future[None]) -> Message:
-        await self.wait(timeout, *halted)
-        if not self.exit.done():
-            await self.kill("stop" if any(future.done() for future in halted) else "timeout")
-        self._script.unlink(missing_ok=True)
-        return self.report()
-
-    async def kill(self, reason: str) -> None:
-        if not self.exit.done():
-            self.ended_by = self.ended_by or reason
-        await terminate(lambda: family(self._pid, self._mark))
-        await asyncio.wait([self.exit], timeout=1)
-
-    def report(self) -> Message:
-        """How the command stands, with what it has printed since the last report."""
-        for descriptor in list(self._pipes):
-            self._read(descriptor)
-        clips, self._clips = self._clips, {name: Clip() for name in self._clips}
-        omitted = sum(clip.omitted for clip in clips.values())
-        return {
-            "kind": "command",
-            "exit_code": self.exit_code,
-            "ended_by": self.ended_by,
-            "omitted_bytes": omitted,
-            "output_file": str(self._spill.path) if omitted else None,
-            **{name: str(clip) for name, clip in clips.items()},
-        }
-
-    @property
-    def exit_code(self) -> int | None:
-        return self.exit.result() if self.exit.done() else None
-
-    def _pipe(self, name: str) -> int:
-        ours, theirs = os.pipe()
-        os.set_blocking(ours, False)
-        self._pipes[ours] = name
-        asyncio.get_running_loop().add_reader(ours, self._read, ours)
-        return theirs
-
-    def _read(self, descriptor: int) -> None:
-        with suppress(BlockingIOError):
-            if data := os.read(descriptor, fcntl(descriptor, F_GETPIPE_SZ)):
-                self._clips[self._pipes[descriptor]].add(data)
-                self._spill.add(data)
-                if self._listener:
-                    self._listener(data)
-            else:
-                asyncio.get_running_loop().remove_reader(descriptor)
-                del self._pipes[descriptor]
-                os.close(descriptor)
+QUICK_FAILURES, QUICK_SECONDS = 5, 10
+"""A service that ends this often in a row, this soon after starting, is left stopped."""
 
 
 class Commands:
@@ -118,57 +24,115 @@ class Commands:
         self._scratch, self._spills = scratch, spills
         self._numbers = count(1)
         self._boot = os.urandom(3).hex()
+        self._lock = RLock()
         self._jobs: dict[int, Command] = {}
+        self._services: dict[str, int] = {}
         self._waiting: dict[str, Command] = {}
-        self._environment = {**os.environ, "BASH_ENV": str(scratch / "prelude.sh")}
+        self._running: set[Command] = set()
+        self._variables: dict[str, str] = {}
+        self._limits: Message = {}
+        self.secrets: list[bytes] = []
         (scratch / "prelude.sh").write_text(PRELUDE)
 
+    def configure(self, variables: dict[str, str], secrets: list[str], limits: Message) -> None:
+        with self._lock:
+            changed = {name for name, _ in variables.items() ^ self._variables.items()}
+            for saved in self._scratch.glob(f"shell-{self._boot}-*") if self._variables and changed else ():
+                with saved.open("a") as shell:  # a shell's saved variables would otherwise bring back the old ones
+                    shell.writelines(_assignment(name, variables.get(name)) for name in changed if name.isidentifier())
+            while changed and self._waiting:
+                with suppress(ProcessLookupError):  # asked politely, it would save its old variables
+                    os.kill(self._waiting.popitem()[1].process.pid, signal.SIGKILL)
+            self._variables, self._limits = variables, limits
+            self.secrets = [secret.encode() for secret in secrets]
+
     def start(self, source: str) -> Command:
-        """Run one of our own commands, in the workspace and with the sandbox's first environment."""
+        """Run one of our own commands, in the workspace and with none of a shell's changes."""
         return self._spawn().begin(source)
 
-    async def run(
-        self, source: str, shell: str, timeout: float, halted: asyncio.Future[None], show: Listener
-    ) -> Message:
+    def run(self, source: str, shell: str, timeout: float, halted: Event, show: Listener) -> Message:
         """Run `source` where the named shell left off. The next command starts where this one ends."""
-        command = self._waiting.pop(shell, None)
-        if not command or command.exit.done():
-            command = self._spawn(shell, keep=True)
-        result = await command.begin(source, show).finish(timeout, halted)
-        # Starting bash is most of what a short command costs, so the next one starts while the model thinks.
-        asyncio.get_running_loop().call_later(0.0005, self._get_ahead, shell)
-        return result
+        with self._lock:
+            command = self._waiting.pop(shell, None)
+            if not command or command.process.exit_code is not None:
+                command = self._spawn(shell, keep=True)
+        self._running.add(command)
+        try:
+            return command.begin(source, show).finish(timeout, halted)
+        finally:
+            self._running.discard(command)
 
-    def _get_ahead(self, shell: str) -> None:
-        with suppress(OSError):
+    def get_ahead(self, shell: str) -> None:
+        """Starting bash is most of what a short command costs, so the next one starts while the model thinks."""
+        with self._lock, suppress(OSError):
             self._waiting[shell] = self._waiting.get(shell) or self._spawn(shell, keep=True)
 
-    def _spawn(self, shell: str | None = None, *, keep: bool = False) -> Command:
-        number = next(self._numbers)
-        saved = f"{self._scratch}/shell-{self._boot}-{shell}" if shell else ""
-        env = {**self._environment, "BOATYARD_SHELL": saved, "BOATYARD_KEEP": "1" * keep}
-        name = f"{self._boot}-{number}"
-        return Command(self._scratch / f"command-{name}", env, Spill(self._spills / f"{name}.log"))
+    def start_job(self, source: str, shell: str | None, number: int | None = None) -> int:
+        with self._lock:
+            if len(self.running_jobs()) >= MAX_JOBS:
+                raise ValueError(f"{MAX_JOBS} jobs are running already. Stop one first.")
+            number = number or len(self._jobs) + 1
+            self._jobs[number] = self._spawn(shell).begin(source)
+            self._jobs[number].keep_reading()
+            return number
 
-    def start_job(self, source: str, shell: str) -> Message:
-        if len(self.running_jobs()) >= MAX_JOBS:
-            raise ValueError(f"{MAX_JOBS} jobs are running already. Stop one first.")
-        number = len(self._jobs) + 1
-        self._jobs[number] = self._spawn(shell).begin(source)
-        return {**self._jobs[number].report(), "job": number}
+    def start_services(self, sources: list[str]) -> None:
+        for source in sources:
+            if source not in self._services:
+                self._services[source] = self.start_job(source, None)
+                in_background(self._keep_running, source, self._services[source])
 
     def running_jobs(self) -> list[str]:
-        return [job.source[:200] for job in self._jobs.values() if job.exit_code is None]
+        """Other than services, which come back by themselves."""
+        running = (job.source for job in list(self._jobs.values()) if job.process.exit_code is None)
+        return [source[:200] for source in running if source not in self._services]
 
     def list_jobs(self) -> Message:
-        jobs = [{"job": n, "command": job.source[:200], "exit_code": job.exit_code} for n, job in self._jobs.items()]
+        jobs = [{"job": n, "command": j.source[:200], "exit_code": j.process.exit_code} for n, j in self._jobs.items()]
         return {"kind": "jobs", "jobs": jobs[-2 * MAX_JOBS :]}
 
-    async def read_job(self, number: int, *, stop: bool, wait: float, halted: asyncio.Future[None]) -> Message:
+    def read_job(self, number: int, *, stop: bool = False, wait: float = 0, halted: Event | None = None) -> Message:
         if not (job := self._jobs.get(number)):
             raise ValueError(f"There is no job {number}. List the jobs to see which exist.")
         if stop:
-            await job.kill("stop")
+            job.kill("stop")
         elif wait:
-            await job.wait(wait, halted)
+            job.wait(wait, halted)
         return {**job.report(), "job": number}
+
+    def kill_all(self, reason: str) -> None:
+        """Mark what we know of, then end every process that any command has left behind."""
+        for command in (*self._running, *self._jobs.values()):
+            command.kill(reason)
+        if os.getpid() == 1:
+            with self._lock, suppress(ProcessLookupError):
+                self._waiting.clear()
+                os.kill(-1, signal.SIGKILL)
+
+    def _keep_running(self, source: str, number: int) -> None:
+        failures = 0
+        while failures < QUICK_FAILURES:
+            began = time.monotonic()
+            self._jobs[number].process.exited.wait()
+            failures = failures + 1 if time.monotonic() - began < QUICK_SECONDS else 0
+            # One that exits with 0 has put itself in the background, as `pg_ctl start` does.
+            if self._jobs[number].ended_by or self._jobs[number].process.exit_code == 0 or failures == QUICK_FAILURES:
+                return
+            time.sleep(0.1 * 2**failures)
+            self.start_job(source, None, number)
+
+    def _spawn(self, shell: str | None = None, *, keep: bool = False) -> Command:
+        name = f"{self._boot}-{next(self._numbers)}"
+        env = {
+            **self._variables,
+            "BASH_ENV": f"{self._scratch}/prelude.sh",
+            "BOATYARD_SHELL": f"{self._scratch}/shell-{self._boot}-{shell}" if shell else "",
+            "BOATYARD_KEEP": "1" * keep,
+        }
+        command = Command(self._scratch / f"command-{name}", env, Spill(self._spills, f"{name}.log"), self.secrets)
+        limits.impose(command.process.pid, self._limits)
+        return command
+
+
+def _assignment(name: str, value: str | None) -> str:
+    return f"unset {name}\n" if value is None else "export {}='{}'\n".format(name, value.replace("'", "'\\''"))

@@ -1,18 +1,20 @@
 """The guest's entry point, and the requests that it serves."""
 
-import asyncio
 import os
 import signal
 import socket
 import sys
-from collections.abc import Awaitable
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from . import files, processes
+from . import processes
 from .checkout import Checkout
 from .commands import Commands
+from .egress import Egress
 from .journal import Entry, Journal
-from .link import VERSION, Link, Message, Stream
+from .link import Link, Stream
+from .protocol import VERSION, Message
 from .watch import libc
 
 PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 4, 36
@@ -23,73 +25,122 @@ class Guest:
         self._journal = Journal()
         self._commands = Commands(scratch, state / "output")
         self._checkout = Checkout(state)
+        self._egress = Egress(scratch)
 
-    async def handle(self, request: Message, stream: Stream) -> Message:
+    def serve(self, listener: socket.socket) -> None:
+        while True:
+            link = Link(listener.accept()[0])
+            processes.in_background(link.serve, partial(self._handle, link))
+
+    def _handle(self, link: Link, request: Message, stream: Stream) -> Message:
         if "epoch" in request and not self._journal.admit(request["session"], request["epoch"]):
             return {"kind": "fenced"}
-        return await failure_as_result(self._serve(request, stream))
+        return failure_as_result(self._answer, link, request, stream)
 
-    async def _serve(self, request: Message, stream: Stream) -> Message:
+    def _answer(self, link: Link, request: Message, stream: Stream) -> Message:
         match request:
             case {"op": "hello"}:
-                return {
-                    "version": VERSION,
-                    "jobs": self._commands.running_jobs(),
-                    "busy": self._journal.owes_a_result(),
-                }
+                return {"version": VERSION, "jobs": self._commands.running_jobs(), **self._journal.standing()}
+            case {"op": "configure", "args": args}:
+                self._egress.link = link
+                return self._configure(**args)
             case {"op": "act", "session": session, "action": action, "call": call}:
-                entry = self._journal.once(session, action, lambda e: failure_as_result(self._act(call, session, e)))
-                return {**await entry.follow(stream), "changed": self._checkout.changed()}
+                entry = self._journal.once(session, action, partial(failure_as_result, self._act, call, session))
+                result = {**entry.follow(stream), "changed": self._checkout.changed()}
+                if call.get("show_all"):
+                    stream.send(entry.unshown())
+                elif call["do"] == "run":
+                    stream.afterwards = partial(self._commands.get_ahead, session)
+                return result
             case {"op": "halt", "session": session, "action": action}:
-                return {**await self._journal.halt(session, action), "changed": self._checkout.changed()}
+                halted = self._journal.halt(session, action)
+                return {
+                    **(halted.follow(stream) if halted else {"kind": "unstarted"}),
+                    "changed": self._checkout.changed(),
+                }
+            case {"op": "kill_all", "args": {"reason": reason}}:
+                self._commands.kill_all(reason)
+                return {}
             case {"op": op, "args": args}:
                 # git is never cut off half way: if the worker goes away, its successor waits here for the lock.
-                return await asyncio.shield(self._serve_git(op, args, stream))
+                with self._checkout.lock:
+                    return self._git(op, args, stream)
         raise ValueError("The guest does not know this request.")
 
-    async def _serve_git(self, op: str, args: Message, stream: Stream) -> Message:
-        async with self._checkout.lock:
-            match op:
-                case "receive":
-                    return await self._checkout.receive(stream, **args)
-                case "restore":
-                    return await self._checkout.restore(**args)
-                case "capture":
-                    return await self._checkout.capture(stream, **args)
-                case "commit":
-                    from .commit import commit
+    def _configure(
+        self,
+        variables: dict[str, str],
+        paths: list[str],
+        secrets: list[str],
+        certificate: str,
+        limits: Message,
+        services: list[str],
+    ) -> Message:
+        """`paths` go before the sandbox's own PATH; `~` and `.` in them mean its home and its workspace."""
+        first = [os.path.abspath(os.path.expanduser(path)) for path in paths]
+        ours = {
+            "PATH": os.pathsep.join([*first, os.environ["PATH"]]),
+            "BOATYARD_GUEST": os.path.dirname(__file__),
+            "BOATYARD_PYTHON": os.environ.get("BOATYARD_PYTHON", sys.executable),
+        }
+        self._commands.configure(
+            {**os.environ, **self._egress.variables(certificate), **ours, **variables}, secrets, limits
+        )
+        if services:
+            self._checkout.before_a_change()
+        self._commands.start_services(services)
+        return {}
 
-                    return await commit(self._checkout, self._commands, **args)
+    def _git(self, op: str, args: Message, stream: Stream) -> Message:
+        match op:
+            case "receive":
+                return self._checkout.receive(stream, **args)
+            case "restore":
+                return self._checkout.restore(**args)
+            case "capture":
+                return self._checkout.capture(stream, **args)
+            case "seal":
+                return self._checkout.seal(**args)
+            case "commit":
+                from .commit import commit
+
+                return commit(self._checkout, self._commands, **args)
         raise ValueError(f"The guest does not know the request {op}.")
 
-    async def _act(self, call: Message, session: str, entry: Entry) -> Message:
+    def _act(self, call: Message, session: str, entry: Entry) -> Message:
+        """Code that many sessions never need is imported on first use."""
+        self._checkout.before_a_change()
         match call:
             case {"do": "run", "command": source, "timeout": timeout}:
-                return await self._commands.run(source, session, timeout, entry.halted, entry.show)
+                return self._commands.run(source, session, timeout, entry.halted, entry.show)
             case {"do": "start_job", "command": source}:
-                return self._commands.start_job(source, session)
+                return self._commands.read_job(self._commands.start_job(source, session))
             case {"do": "list_jobs"}:
                 return self._commands.list_jobs()
             case {"do": "read_job", "job": job, "stop": stop, "wait": wait}:
-                return await self._commands.read_job(job, stop=stop, wait=wait, halted=entry.halted)
-            case {"do": "read", "path": path, "offset": offset, "limit": limit}:
-                return await asyncio.to_thread(files.read, resolve(path), offset, limit)
+                return self._commands.read_job(job, stop=stop, wait=wait, halted=entry.halted)
             case {"do": "search", "path": path, "glob": glob, "pattern": pattern, "around": around}:
                 from .search import search
 
-                return await search(self._commands, resolve(path), glob, pattern, around, entry.halted)
+                return search(self._commands, resolve(path), glob, pattern, around, entry.halted)
+            case {"do": "read", "path": path, "offset": offset, "limit": limit}:
+                from .files import read
+
+                return read(resolve(path), offset, limit)
             case {"do": "write", "path": path, "content": content}:
-                return files.write(resolve(path), content)
+                from .files import write
+
+                return write(resolve(path), content)
             case {"do": "edit", "path": path, "old": old, "new": new, "replace_all": replace_all}:
                 from .edit import edit
 
-                return await asyncio.to_thread(edit, resolve(path), old, new, replace_all)
+                return edit(resolve(path), old, new, replace_all)
         raise ValueError("The guest does not know this action.")
 
 
-async def failure_as_result(work: Awaitable[Message]) -> Message:
+def failure_as_result(work: Callable[..., Message], *arguments: object) -> Message:
     try:
-        return await work
+        return work(*arguments)
     except OSError as error:
         message = f"{error.strerror}: {error.filename}" if error.filename else str(error)
     except ValueError as error:
@@ -105,24 +156,30 @@ def resolve(name: str) -> Path:
     return path.relative_to("/workspace") if path.is_relative_to("/workspace") else path
 
 
-async def serve(listener: socket.socket, state: Path, scratch: Path) -> None:
-    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_signal_handler(signal.SIGCHLD, processes.reap)
-    if os.getpid() != 1:  # as a sandbox's init we handle no signal, so nothing inside can end us
-        libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        loop.add_signal_handler(signal.SIGTERM, stopping.set)
-    guest = Guest(state, scratch)
-    await loop.create_unix_server(lambda: Link(guest.handle, dialled=False), sock=listener)
-    await stopping.wait()
-    await processes.terminate(lambda: processes.family(os.getpid()))
+def listen(where: str) -> socket.socket:
+    """On a socket that we inherited, or on one of that name in the sandbox's own network."""
+    if where.isdigit():
+        return socket.socket(fileno=int(where))
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(f"\0{where}")
+    listener.listen()
+    return listener
 
 
 def main() -> None:
-    """Arguments: a folder that lasts, a folder that need not, a listening socket, and descriptors to hold open."""
+    """Arguments: a folder that lasts, a folder that need not, where to listen, and descriptors to hold open."""
     state, scratch, *descriptors = sys.argv[1:]
-    for descriptor in descriptors:
+    for descriptor in filter(str.isdigit, descriptors):
         os.set_inheritable(int(descriptor), False)
     libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # commands run as our user, but cannot trace us or borrow our descriptors
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     os.umask(0o022)
-    asyncio.run(serve(socket.socket(fileno=int(descriptors[0])), Path(state), Path(scratch)))
+    # As a sandbox's init we handle no signal that ends us, so nothing inside can send one.
+    awaited = {signal.SIGCHLD} if os.getpid() == 1 else {signal.SIGCHLD, signal.SIGTERM}
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    processes.in_background(Guest(Path(state), Path(scratch)).serve, listen(descriptors[0]))
+    while signal.sigwait(awaited) == signal.SIGCHLD:
+        processes.reap()
+    processes.terminate(lambda: processes.family(os.getpid()))
+    os._exit(0)

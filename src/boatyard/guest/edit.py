@@ -6,8 +6,8 @@ from difflib import SequenceMatcher, get_close_matches, unified_diff
 from pathlib import Path
 
 from . import files
-from .link import Message
 from .output import Clip, text
+from .protocol import Message
 
 NEWLINE = rb"(?:\r\n|(?<!\r)\n)"
 
@@ -71,7 +71,8 @@ def _explain_miss(data: bytes, old: bytes) -> str:
         found = data[data.rfind(b"\n", 0, loose.start()) + 1 : loose.end()]
         cause = "The file has different whitespace"
         if (b"\t" in found) != (b"\t" in old):
-            cause = "The file has {} where `old` has {}".format(*("tabs", "spaces")[:: 1 if b"\t" in found else -1])
+            theirs, ours = ("tabs", "spaces") if b"\t" in found else ("spaces", "tabs")
+            cause = f"The file has {theirs} where `old` has {ours}"
         return f"{cause}, from line {_line_at(data, loose.start())}: {text(found[:1000])!r}"
     if "\ufffd".encode() in old:
         return "The file has bytes that are not UTF-8 there. Match only the text around them."

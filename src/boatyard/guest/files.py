@@ -10,8 +10,8 @@ from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
 
-from .link import Message
 from .output import text
+from .protocol import Message
 
 MAX_READ_BYTES = 50_000
 MAX_LINE_BYTES = 2_000

@@ -1,13 +1,13 @@
 """Running git inside the sandbox."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
 from .output import text
-from .processes import spawn
+from .processes import Process
 
 
 class GitFailed(ValueError):
@@ -18,40 +18,44 @@ class Git:
     def __init__(self, env: Mapping[str, str], *options: str) -> None:
         self._env = {**os.environ, "GIT_LITERAL_PATHSPECS": "1", **env}
         self._options = options
+        self.warnings = ""
+        """What the last command wrote to standard error."""
 
-    async def __call__(self, *args: str, stdin: bytes | BinaryIO = b"", ok: Iterable[int] = (0,)) -> str:
+    def __call__(self, *args: str, stdin: bytes | BinaryIO = b"", ok: Container[int] = (0,)) -> str:
         with ExitStack() as stack:
             given, out, err = (stack.enter_context(open(os.memfd_create("git"), "w+b")) for _ in range(3))
             if isinstance(stdin, bytes):
                 os.pwrite(given.fileno(), stdin, 0)
             stdio = (given if isinstance(stdin, bytes) else stdin, out, err)
-            _, code = spawn(["git", *self._options, *args], self._env, [file.fileno() for file in stdio])
-            if await code not in ok:
-                raise GitFailed(f"git {args[0]} failed: {text(os.pread(err.fileno(), 2000, 0)).strip()}")
+            process = Process(["git", *self._options, *args], self._env, [file.fileno() for file in stdio])
+            process.exited.wait()
+            self.warnings = text(os.pread(err.fileno(), 2000, 0)).strip()
+            if process.exit_code not in ok:
+                raise GitFailed(f"git {args[0]} failed: {self.warnings}")
             out.seek(0)
             return os.fsdecode(out.read()).removesuffix("\n")
 
-    async def paths(self, *args: str, stdin: bytes = b"", ok: Iterable[int] = (0,)) -> list[str]:
+    def paths(self, *args: str, stdin: bytes = b"", ok: Container[int] = (0,)) -> list[str]:
         """The NUL-separated output of a command that was given -z."""
-        return [path for path in (await self(*args, stdin=stdin, ok=ok)).split("\0") if path]
+        return [path for path in (self(*args, stdin=stdin, ok=ok)).split("\0") if path]
 
-    async def succeeds(self, *args: str) -> bool:
+    def succeeds(self, *args: str) -> bool:
         try:
-            await self(*args)
+            self(*args)
         except GitFailed:
             return False
         return True
 
-    async def stage(self, paths: Iterable[str]) -> None:
+    def stage(self, paths: Iterable[str]) -> None:
         """Make the index agree with the files at these paths. Unlike `git add`, it is linear in their number."""
         present: list[str] = []
         gone: list[str] = []
         for path in paths:
             (gone if _is_gone(path) else present).append(path)
         if gone:
-            await self("update-index", "--force-remove", "-z", "--stdin", stdin=separated(gone))
+            self("update-index", "--force-remove", "-z", "--stdin", stdin=separated(gone))
         if present:
-            await self("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=separated(present))
+            self("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=separated(present))
 
 
 def _is_gone(path: str) -> bool:
@@ -71,12 +75,12 @@ def identity(at: int) -> dict[str, str]:
     return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in who.items()}
 
 
-def create_git_dir(path: Path, object_format: str, branch: str = "none", *, bare: bool = False) -> None:
+def create_git_dir(path: Path, object_format: str, branch: str = "none", *, bare: bool = False, more: str = "") -> None:
     """What `git init` does, without the cost of a process. It mends what is missing and leaves the rest."""
     for folder in ("objects/info", "objects/pack", "refs/heads", *(() if bare else ("refs/tags", "info", "hooks"))):
         (path / folder).mkdir(parents=True, exist_ok=True)
     extensions = "" if object_format == "sha1" else f"[extensions]\n\tobjectformat = {object_format}\n"
     config = f"[core]\n\trepositoryformatversion = {int(bool(extensions))}\n\tbare = {str(bare).lower()}\n{extensions}"
-    for file, content in {path / "config": config, path / "HEAD": f"ref: refs/heads/{branch}\n"}.items():
+    for file, content in {path / "config": config + more, path / "HEAD": f"ref: refs/heads/{branch}\n"}.items():
         if not file.exists() or not file.stat().st_size:
             file.write_text(content)

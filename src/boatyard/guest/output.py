@@ -39,10 +39,14 @@ class Clip:
 class Spill:
     """All of the output, in the order it came. It reaches the disk only once it is too long to show whole."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, folder: Path, name: str) -> None:
+        self._folder, self._name = folder, name
         self._unwritten = bytearray()
         self._size = 0
+
+    @property
+    def path(self) -> Path:
+        return self._folder / self._name
 
     def add(self, data: bytes) -> None:
         if self._size >= MAX_SPILL:

@@ -3,48 +3,68 @@
 The guest is the sandbox's init, so it reaps every child in one place, which rules out `subprocess`.
 """
 
-import asyncio
 import os
 import signal
+import time
+from _thread import start_new_thread
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from threading import Event, Lock
 
 GRACE_SECONDS = 1.0
 
-_exits: dict[int, asyncio.Future[int]] = {}
+_children: dict[int, "Process"] = {}
+_spawning = Lock()
 
 
-def spawn(argv: list[str], env: Mapping[str, str], stdio: Sequence[int]) -> tuple[int, asyncio.Future[int]]:
-    """Start a program in a session of its own, with no terminal. Gives its pid and its exit code to come."""
-    pid = os.posix_spawnp(
-        argv[0],
-        argv,
-        env,
-        file_actions=[(os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate(stdio)],
-        setsid=True,
-        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
-    )
-    _exits[pid] = asyncio.get_running_loop().create_future()
-    return pid, _exits[pid]
+def in_background(work: Callable[..., object], *arguments: object) -> None:
+    """Unlike `Thread.start`, this does not wait for the thread to be scheduled."""
+    start_new_thread(work, arguments)
+
+
+class Process:
+    """A program in a session of its own, with no terminal."""
+
+    def __init__(self, argv: list[str], env: Mapping[str, str], stdio: Sequence[int]) -> None:
+        self.exited = Event()
+        self.exit_code: int | None = None
+        with _spawning:
+            self.pid = os.posix_spawnp(
+                argv[0],
+                argv,
+                env,
+                file_actions=[(os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate(stdio)],
+                setsid=True,
+                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+                setsigmask=(),
+            )
+            _children[self.pid] = self
 
 
 def reap() -> None:
-    with suppress(ChildProcessError):
+    with _spawning, suppress(ChildProcessError):
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            if (waiter := _exits.pop(ended[0], None)) and not waiter.done():
+            if process := _children.pop(ended[0], None):
                 code = os.waitstatus_to_exitcode(ended[1])
-                waiter.set_result(code if code >= 0 else 128 - code)
+                process.exit_code = code if code >= 0 else 128 - code
+                process.exited.set()
 
 
-async def terminate(find: Callable[[], set[int]]) -> None:
+def terminate(find: Callable[[], set[int]]) -> None:
     """Ask the processes that `find` names to end, then make them. Asking first lets git drop its locks."""
-    for request in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
-        for pid in find():
+    start = time.monotonic()
+    _signal(find(), signal.SIGTERM)
+    while (left := find()) and (waited := time.monotonic() - start) < 10 * GRACE_SECONDS:
+        if waited > GRACE_SECONDS:
+            _signal(left, signal.SIGKILL)
+        time.sleep(0.01)
+
+
+def _signal(pids: set[int], number: int) -> None:
+    for pid in pids:
+        for target in (-pid, pid):  # a whole group at once is the only way to outrun a fork bomb
             with suppress(ProcessLookupError, PermissionError):
-                os.kill(pid, request)
-        deadline = asyncio.get_running_loop().time() + GRACE_SECONDS
-        while find() and asyncio.get_running_loop().time() < deadline:
-            await asyncio.sleep(0.01)
+                os.kill(target, number)
 
 
 def family(leader: int, mark: bytes | None = None) -> set[int]:
@@ -52,18 +72,19 @@ def family(leader: int, mark: bytes | None = None) -> set[int]:
 
     The mark finds those that left with `setsid` and were orphaned.
     """
-    parents, found = {}, set()
+    parents, found, groups = {}, set(), set()
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
         with suppress(OSError, ValueError), open(f"/proc/{pid}/stat", "rb") as stat:
-            state, parent, _, session, *_ = stat.read().rpartition(b")")[2].split()
+            state, parent, group, session, *_ = stat.read().rpartition(b")")[2].split()
             if state == b"Z":
                 continue
             parents[pid] = int(parent)
             if leader in (pid, int(session)) or (mark and mark in _environment(pid)):
                 found.add(pid)
+                groups.add(int(group))
     while children := {pid for pid, parent in parents.items() if parent in found} - found:
         found |= children
-    return found - {os.getpid()}
+    return (found | groups) - {0, 1, os.getpid(), os.getpgrp()}
 
 
 def _environment(pid: int) -> list[bytes]:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -94,6 +95,8 @@ def _key(variable: str) -> str | None:
 
 def _url(variable: str) -> str | None:
     url = os.environ.get(variable, "").strip()
-    if url and urlsplit(url).scheme not in ("http", "https"):
-        raise Invalid(f"{variable} must start with http:// or https://, as in http://127.0.0.1:8080/v1.")
-    return url
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if not url or (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
+            return url
+    raise Invalid(f"{variable} must start with http:// or https:// and be an address, as in http://127.0.0.1:8080/v1.")

@@ -19,7 +19,7 @@ from yarl import URL
 
 from boatyard.events.types import Live
 from boatyard.events.values import Part, Usage
-from boatyard.models.failures import ModelError, refusal, unreachable
+from boatyard.models.failures import ModelError, filtered, refusal, unreachable
 from boatyard.models.interface import SILENCE_SECONDS, Call, Exchange, Message, Preamble, Prompt, Reply, Request
 from boatyard.models.prices import priced
 
@@ -66,6 +66,8 @@ class ChatCompletions:
             raise unreachable(self._name, error) from error
         except (ValueError, TypeError, AttributeError) as error:
             raise ModelError("passing", f"{self._name} sent a reply that is not Chat Completions: {error}") from error
+        if draft.finish_reason == "content_filter":
+            raise filtered(self._name)
         if not draft.finish_reason:
             raise unreachable(self._name, "the reply broke off before its end")
         return draft.reply(priced(draft.usage, self._price_list, self._model) if self._price_list else draft.usage)

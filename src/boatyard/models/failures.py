@@ -1,5 +1,6 @@
 """What a provider's error means for the agent."""
 
+import os
 import re
 
 from boatyard.events.types import Failure
@@ -13,13 +14,14 @@ SIGNS: tuple[tuple[Failure, str], ...] = (
         r"|exceeds the maximum number of tokens",
     ),
     ("signature", r"signature|thinking.? block|encrypted[ _]content"),
-    ("image", r"image|multimodal|vision"),
+    ("image", r"image|multimodal|\bvision"),
 )
+UNSUPPORTED = r"not support|unsupported|invalid|failed to (load|decode|process)"
 
 
 class ModelError(Exception):
     def __init__(self, failure: Failure, message: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
+        super().__init__(_without_credentials(message))
         self.failure, self.retry_after = failure, retry_after
 
 
@@ -27,7 +29,11 @@ def refusal(model: str, status: int | None, body: object, retry_after: float | N
     """The error for an HTTP status and its body. An error in the middle of a stream has no status."""
     sign = next((failure for failure, words in SIGNS if re.search(words, str(body), re.IGNORECASE)), None)
     said = _message(body)
-    if status in (401, 403) or re.search(r"api[ _]key[ _](not valid|invalid)", said, re.IGNORECASE):
+    if (
+        status == 401
+        or (status == 403 and re.search(r"key|token|auth", said, re.IGNORECASE))
+        or re.search(r"api[ _]key[ _](not valid|invalid)", said, re.IGNORECASE)
+    ):
         # Not quoted, because some providers repeat the key.
         return ModelError("refused", f"The provider of {model} refused the API key (HTTP {status}); check the key.")
     if status == 402 or sign == "quota":
@@ -36,7 +42,9 @@ def refusal(model: str, status: int | None, body: object, retry_after: float | N
         return ModelError("refused", f"The provider has no model {model}; check its name and address ({said}).")
     if status == 413:
         sign = "overflow"
-    if status in (408, 409, 429) or (not sign and (status is None or status >= 500)):
+    # Some local servers answer what they cannot take with a 500, but a passing fault may mention images too.
+    lasting = sign and (sign == "overflow" or (status or 0) < 500 or re.search(UNSUPPORTED, said, re.IGNORECASE))
+    if status in (408, 409, 429) or (not lasting and (status is None or status >= 500)):
         return ModelError("passing", f"{model} failed{f' with HTTP {status}' if status else ''}: {said}", retry_after)
     return ModelError(sign or "refused", f"{model} refused the request: {said}")
 
@@ -48,4 +56,16 @@ def unreachable(model: str, cause: object) -> ModelError:
 def _message(body: object) -> str:
     while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
         body = inner
-    return " ".join(str(body).split())[:500]
+    return _without_credentials(" ".join(str(body).split()))[:500]
+
+
+def _without_credentials(text: str) -> str:
+    """Servers quote the key that they were sent, and libraries the address with its password."""
+    for name, key in os.environ.items():
+        if name.endswith("_API_KEY") and len(key) >= 8:
+            text = text.replace(key, f"[{name}]")
+    return re.sub(r"://[^/\s]*@", "://", text)
+
+
+def filtered(model: str) -> ModelError:
+    return ModelError("refused", f"The provider of {model} withheld its reply, under its content policy.")

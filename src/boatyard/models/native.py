@@ -18,7 +18,7 @@ from pydantic_ai.tools import ToolDefinition
 from boatyard.errors import Invalid
 from boatyard.events.types import Live
 from boatyard.events.values import Part, Usage
-from boatyard.models.failures import ModelError, refusal, unreachable
+from boatyard.models.failures import ModelError, filtered, refusal, unreachable
 from boatyard.models.interface import SILENCE_SECONDS, Call, Exchange, Message, Prompt, Reply, Request
 from boatyard.models.prices import priced
 
@@ -65,6 +65,8 @@ class NativeModel:
             raise refusal(self._name, status, error.body or error.message, error.retry_after) from error
         except (exceptions.UnexpectedModelBehavior, exceptions.UserError) as error:
             raise ModelError("refused", f"{self._name} failed: {error.message}") from error
+        if response.finish_reason == "content_filter":
+            raise filtered(self._name)
         if response.finish_reason in (None, "error"):
             raise unreachable(self._name, "the reply broke off before its end")
         return self._reply(response)

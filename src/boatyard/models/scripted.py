@@ -1,6 +1,7 @@
 """A model that plays replies from a TOML file, whatever it is asked."""
 
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -35,8 +36,10 @@ class Script(BaseModel):
 
 class ScriptedModel:
     def __init__(self, path: Path) -> None:
-        if not path.is_absolute() or not path.is_file() or path.stat().st_size > MAX_BYTES:
-            raise Invalid(f"The script {path} is not the absolute path of a file of at most {MAX_BYTES >> 20} MB.")
+        if not path.is_absolute() or not os.path.isfile(path):
+            raise Invalid(f"There is no script {path}; name a file on the server, by its absolute path.")
+        if path.stat().st_size > MAX_BYTES:
+            raise Invalid(f"The script {path} is over {MAX_BYTES >> 20} MB.")
         self._path = path
         try:
             self._replies = validated(Script, parse_toml(path.read_bytes(), str(path)), str(path)).reply
@@ -46,7 +49,11 @@ class ScriptedModel:
     async def reply(self, request: Request, show: Callable[[Live], None]) -> Reply:
         if request.replies_so_far >= len(self._replies):
             raise ModelError("refused", f"The script {self._path} has no reply {request.replies_so_far + 1}.")
-        reply = self._replies[request.replies_so_far]
+        reply, tools = self._replies[request.replies_so_far], [tool.name for tool in request.preamble.tools]
+        if unknown := [call.tool for call in reply.call if call.tool not in tools]:
+            raise ModelError(
+                "refused", f"The script {self._path} calls {unknown[0]}; the tools are {', '.join(tools)}."
+            )
         parts = [Part(kind="thinking", text=reply.thinking), Part(kind="text", text=reply.text)]
         calls = [Call(call.tool, json.dumps(call.model_extra, default=str)) for call in reply.call]
         return Reply([*(part for part in parts if part.text), *(Part(kind="call") for _ in calls)], calls, Usage())

@@ -33,7 +33,7 @@ async def find_base(repo: str | None, branch: str | None) -> Base:
         if branch:
             raise Invalid(f"The base branch {branch} needs a repository to be in.")
         return Base()
-    repo = _checked(repo)
+    repo = checked_address(repo)
     refs, head_branch = await _list(
         repo, "HEAD", f"refs/heads/{BRANCH_PREFIX}", *([f"refs/heads/{branch}"] if branch else [])
     )
@@ -51,7 +51,7 @@ async def find_base(repo: str | None, branch: str | None) -> Base:
     raise Invalid(f"{repo} has no {f'branch {branch}' if branch else 'default branch, so name one'}; {known}.")
 
 
-def _checked(repo: str) -> str:
+def checked_address(repo: str) -> str:
     if not is_url(repo):
         if not os.path.isabs(repo):
             raise Invalid(f"The repository {repo} is neither a git URL nor an absolute path on the server.")

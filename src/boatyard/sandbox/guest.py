@@ -3,15 +3,18 @@
 import asyncio
 import socket
 from collections.abc import AsyncIterable, Callable
-from dataclasses import dataclass
-from typing import Annotated, BinaryIO, Literal, Self, TypeVar
+from dataclasses import dataclass, field
+from typing import Annotated, Any, BinaryIO, Literal, Self, TypeVar
+from uuid import uuid4
 
 from pydantic import Base64Bytes, Field, TypeAdapter, ValidationError
 
 from boatyard.errors import BoatyardError
-from boatyard.events.results import Result
+from boatyard.events.results import CommandResult, Result
 from boatyard.events.values import HeldBack, Text, Value
-from boatyard.guest.link import VERSION, Link, LinkClosed, Message
+from boatyard.guest.masking import Mask
+from boatyard.guest.protocol import VERSION, LinkClosed, Message
+from boatyard.sandbox.link import Handler, Link
 
 T = TypeVar("T")
 
@@ -35,16 +38,36 @@ class Driver:
     epoch: int
 
 
+@dataclass(frozen=True)
+class Surroundings:
+    """What the sandbox's commands run with."""
+
+    variables: dict[str, str] = field(default_factory=dict, repr=False)
+    paths: list[str] = field(default_factory=list)
+    secrets: list[str] = field(default_factory=list, repr=False)
+    """Those of the variables' values that output must not show."""
+    certificate: str = ""
+    limits: dict[str, int] = field(default_factory=dict)
+    services: list[str] = field(default_factory=list)
+
+
+class Sealed(Value):
+    undone: list[Text]
+
+
 class Hello(Value):
     version: int
     busy: bool = False
-    """An action is running, or its result has not been fetched."""
+    owed: list[tuple[Text, Text]] = Field(default_factory=list, max_length=1000)
+    """The session and id of each action whose result has not been fetched."""
     jobs: list[Text] = Field(default_factory=list)
 
 
 class Captured(Value):
     snapshot: CommitId | None = None
     head: CommitId | None = None
+    left_out: list[HeldBack] = Field(default_factory=list, max_length=20)
+    """What a checkpoint cannot hold, though git does not ignore them."""
 
 
 class CommitOutcome(Value):
@@ -72,10 +95,11 @@ class Guest:
         self.link = link
         self.changed = True
         """Whether files may differ from the last capture, as far as the guest has told us."""
+        self._secrets: list[str] = []
 
     @classmethod
     async def greet(cls, connection: socket.socket) -> Self:
-        _, link = await asyncio.get_running_loop().create_unix_connection(lambda: Link(dialled=True), sock=connection)
+        _, link = await asyncio.get_running_loop().create_unix_connection(Link, sock=connection)
         guest = cls(link)
         if (version := (await guest.hello()).version) != VERSION:
             raise guest._drop(f"the guest speaks version {version} of the protocol, and we speak {VERSION}")
@@ -83,7 +107,7 @@ class Guest:
 
     @property
     def is_connected(self) -> bool:
-        return not self.link.closed.done()
+        return not self.link.closed
 
     async def hello(self) -> Hello:
         return self._checked(Hello.model_validate, await self._ask({"op": "hello"}, QUICK_SECONDS))
@@ -94,15 +118,40 @@ class Guest:
         request = {"op": "act", **vars(driver), "action": action, "call": call}
         return self._outcome(await self._ask(request, seconds, sink=show))
 
+    async def run(self, command: str, timeout: float, show: Callable[[bytes], object] = len) -> CommandResult:
+        """Run a command of our own, outside any session."""
+        return await self._own({"do": "run", "command": command, "timeout": timeout, "show_all": True}, show)
+
+    async def read_job(self, number: int) -> CommandResult:
+        return await self._own({"do": "read_job", "job": number, "stop": False, "wait": 0}, len)
+
     async def halt(self, driver: Driver, action: str) -> Outcome:
         return self._outcome(await self._ask({"op": "halt", **vars(driver), "action": action}, QUICK_SECONDS))
 
-    async def receive(self, pack: AsyncIterable[bytes], object_format: str, shallow: list[str]) -> None:
-        await self._git("receive", {"object_format": object_format, "shallow": shallow}, source=pack)
+    async def collect(self, session: str, action: str) -> Outcome:
+        """The result of an action that has ended, while its session has no driver."""
+        return self._outcome(await self._ask({"op": "halt", "session": session, "action": action}, QUICK_SECONDS))
 
-    async def restore(self, snapshot: str | None, head: str | None, branch: str, refs: dict[str, str]) -> None:
-        await self._git("restore", {"snapshot": snapshot, "head": head, "branch": branch, "refs": refs})
+    async def receive(self, pack: AsyncIterable[bytes], object_format: str, shallow: list[str]) -> None:
+        await self._op("receive", {"object_format": object_format, "shallow": shallow}, source=pack)
+
+    async def restore(
+        self, snapshot: str | None, head: str | None, *, over: str, branch: str, refs: dict[str, str], origin: bool
+    ) -> None:
+        args = {"snapshot": snapshot, "head": head, "over": over, "branch": branch, "refs": refs, "origin": origin}
+        await self._op("restore", args)
         self.changed = False
+
+    async def seal(self, commit: str) -> list[str]:
+        """The tracked files that setup had changed."""
+        return self._checked(Sealed.model_validate, await self._op("seal", {"commit": commit})).undone
+
+    async def configure(self, surroundings: Surroundings, egress: Handler) -> None:
+        self.link.handler, self._secrets = egress, surroundings.secrets
+        await self._op("configure", vars(surroundings))
+
+    async def kill_all(self, reason: str) -> None:
+        await self._op("kill_all", {"reason": reason})
 
     async def capture(self, snapshot: str | None, head: str | None, pack: BinaryIO, *, rescan: bool) -> Captured:
         def keep(data: bytes) -> None:
@@ -110,16 +159,22 @@ class Guest:
                 raise GuestError(f"One step added over {MAX_PACK_BYTES >> 30} GB; delete or ignore the large files.")
             pack.write(data)
 
-        answer = await self._git("capture", {"snapshot": snapshot, "head": head, "rescan": rescan}, sink=keep)
+        answer = await self._op("capture", {"snapshot": snapshot, "head": head, "rescan": rescan}, sink=keep)
         return self._checked(Captured.model_validate, answer)
 
     async def commit(
         self, driver: Driver, *, branch: str, parent: str | None, message: str, allowed: list[str]
     ) -> CommitOutcome:
         args = {"branch": branch, "parent": parent, "message": message, "allowed": allowed}
-        return self._checked(CommitOutcome.model_validate, await self._git("commit", args, driver=driver))
+        return self._checked(CommitOutcome.model_validate, await self._op("commit", args, driver=driver))
 
-    async def _git(
+    async def _own(self, call: Message, show: Callable[[bytes], object]) -> CommandResult:
+        outcome = await self.act(Driver("boatyard", 0), uuid4().hex, call, show)
+        if not isinstance(outcome, CommandResult):
+            raise GuestError(f"The sandbox cannot run bash: {getattr(outcome, 'message', outcome)}")
+        return outcome
+
+    async def _op(
         self,
         op: str,
         args: Message,
@@ -132,7 +187,7 @@ class Guest:
             {"op": op, "args": args, **(vars(driver) if driver else {})}, GIT_SECONDS, source, sink
         )
         if answer.get("kind") == "error":
-            raise GuestError(f"The sandbox could not {op} the work: {str(answer.get('message'))[:2000]}")
+            raise GuestError(f"The sandbox failed at `{op}`: {str(answer.get('message'))[:2000]}")
         return answer
 
     async def _ask(
@@ -157,7 +212,7 @@ class Guest:
             raise self._drop(f"the guest did not answer within {seconds:.0f} seconds") from None
         if answer.get("kind") == "fenced":
             raise Fenced
-        return answer
+        return {key: _masked(value, self._secrets) for key, value in answer.items()} if self._secrets else answer
 
     def _outcome(self, answer: Message) -> Outcome:
         self.changed |= bool(answer.get("changed", True))
@@ -172,3 +227,12 @@ class Guest:
     def _drop(self, reason: str) -> LinkClosed:
         self.link.close(reason)
         return LinkClosed(reason)
+
+
+def _masked(value: Any, secrets: list[str]) -> Any:
+    """The guest masks what commands print. This covers the rest, such as files that are read."""
+    if isinstance(value, str):
+        return Mask(secret.encode() for secret in secrets).whole(value.encode(errors="replace")).decode()
+    if isinstance(value, dict):
+        return {key: _masked(item, secrets) for key, item in value.items()}
+    return [_masked(item, secrets) for item in value] if isinstance(value, list) else value

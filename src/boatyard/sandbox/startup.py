@@ -1,21 +1,47 @@
-"""Bringing a guest up, and trying whether this machine can."""
+"""Bringing a guest up, and sandboxes that are used once."""
 
-from contextlib import suppress
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from uuid import uuid4
 
 from boatyard.errors import Unavailable
-from boatyard.events.results import CommandResult
-from boatyard.guest.link import LinkClosed
-from boatyard.sandbox.guest import Driver, Guest
-from boatyard.sandbox.provider import Provider
+from boatyard.guest.protocol import LinkClosed
+from boatyard.sandbox.guest import Guest, Surroundings
+from boatyard.sandbox.provider import Blueprint, Provider
+
+PAUSES = (0.5, 1, 2, 4, 8)
+"""Seconds between attempts, while a provider cannot say how a sandbox stands."""
+
+_in_use: set[str] = set()
 
 
 async def reach(provider: Provider, sandbox_id: str) -> Guest | None:
-    """The sandbox's guest, if it is running and answers."""
-    if connection := await provider.connect(sandbox_id):
-        with suppress(LinkClosed):
-            return await Guest.greet(connection)
+    """The sandbox's guest, if it is running and answers. If the provider stays unavailable, that is raised."""
+    for pause in (*PAUSES, None):
+        try:
+            connection = await provider.connect(sandbox_id)
+            return await Guest.greet(connection) if connection else None
+        except LinkClosed:
+            break
+        except Unavailable:
+            if not pause:
+                raise
+            await asyncio.sleep(pause)
     return None
+
+
+def is_busy_scratch(sandbox_id: str) -> bool:
+    """Whether this is a sandbox of no session that is in use, here or by another process such as `doctor`."""
+    kind, pid, *_ = (*sandbox_id.split("-"), "")
+    if kind != "scratch" or int(pid) == os.getpid():
+        return sandbox_id in _in_use
+    with suppress(ProcessLookupError, PermissionError):
+        os.kill(int(pid), 0)
+        return True
+    return False
 
 
 async def await_guest(provider: Provider, sandbox_id: str) -> Guest:
@@ -23,20 +49,33 @@ async def await_guest(provider: Provider, sandbox_id: str) -> Guest:
     if guest := await reach(provider, sandbox_id):
         return guest
     await provider.suspend(sandbox_id)
-    raise Unavailable(f"The sandbox did not start: {provider.explain_failure(sandbox_id)}.")
+    raise Unavailable(f"The sandbox did not start: {await provider.explain_failure(sandbox_id)}.")
 
 
-async def try_sandbox(provider: Provider, command: str) -> str:
-    """Run one command in a new sandbox, and give what it printed."""
-    sandbox_id = f"trial-{uuid4().hex}"
+@asynccontextmanager
+async def scratch_sandbox(provider: Provider, blueprint: Blueprint) -> AsyncIterator[tuple[str, Guest]]:
+    sandbox_id, guest = f"scratch-{os.getpid()}-{uuid4().hex[:12]}", None
+    _in_use.add(sandbox_id)
     try:
-        await provider.start(sandbox_id)
+        await provider.start(sandbox_id, blueprint)
         guest = await await_guest(provider, sandbox_id)
-        call = {"do": "run", "command": command, "timeout": 30}
-        outcome = await guest.act(Driver(sandbox_id, 0), "trial", call, lambda _: None)
-        guest.link.close()
+        yield sandbox_id, guest
+    except LinkClosed as error:
+        raise Unavailable(f"The sandbox died ({error}).") from None
     finally:
-        await provider.destroy(sandbox_id)
-    if not isinstance(outcome, CommandResult):
-        raise Unavailable(f"The sandbox started but cannot run bash: {outcome}.")
-    return outcome.stdout
+        if guest:
+            guest.link.close()
+        with suppress(Unavailable):  # it would hide the first error, and the collector will try again
+            await provider.destroy(sandbox_id)
+        _in_use.discard(sandbox_id)
+
+
+async def try_sandbox(provider: Provider, command: str, toolchains: tuple[Path, ...] = ()) -> str:
+    """Run one command in a new sandbox with no network, and give what it printed."""
+
+    async def no_way_out(*_: object) -> None:
+        pass
+
+    async with scratch_sandbox(provider, Blueprint(toolchains=toolchains)) as (_, guest):
+        await guest.configure(Surroundings(paths=[f"{folder}/bin" for folder in toolchains]), no_way_out)
+        return (await guest.run(command, 60)).stdout

@@ -11,10 +11,9 @@ from starlette.exceptions import HTTPException
 
 from boatyard.api import Problem
 from boatyard.errors import BoatyardError
-from boatyard.server import problems
+from boatyard.server import administration, files, problems, sessions
+from boatyard.server.dependencies import UseCases
 from boatyard.server.reference import reference
-from boatyard.server.sessions import router
-from boatyard.sessions.usecases import Sessions
 
 DESCRIPTION = (
     "Send `Authorization: Bearer TOKEN` with every call but `/healthz`. Errors are RFC 9457 problem details. "
@@ -22,11 +21,11 @@ DESCRIPTION = (
 )
 
 
-def application(sessions: Sessions) -> FastAPI:
+def application(use_cases: UseCases) -> FastAPI:
     app = FastAPI(
         title="Boatyard API", description=DESCRIPTION, version=version("boatyard"), docs_url=None, redoc_url=None
     )
-    app.state.sessions = sessions
+    app.state.use_cases = use_cases
     for kind in (BoatyardError, HTTPException, RequestValidationError, OSError, OperationalError, Exception):
         app.add_exception_handler(kind, problems.answer)
 
@@ -41,5 +40,8 @@ def application(sessions: Sessions) -> FastAPI:
 
     # The guard checks the token. This only says so in the OpenAPI document.
     bearer = Depends(HTTPBearer(auto_error=False))
-    app.include_router(router, dependencies=[bearer], responses={"4XX": {"model": Problem, "description": "Refused"}})
+    for routes in (sessions, files, administration):
+        app.include_router(
+            routes.router, dependencies=[bearer], responses={"4XX": {"model": Problem, "description": "Refused"}}
+        )
     return app

@@ -1,10 +1,11 @@
 """A workspace's work as the host knows it: commits, checkpoints and the diffs between them. It needs no sandbox."""
 
 import asyncio
+from collections.abc import AsyncIterator, Collection
 from pathlib import Path
 
-from boatyard.events.state import WORKSPACE_EVENTS, WorkspaceState
-from boatyard.guest import holdback
+from boatyard.events.types import Checkpoint
+from boatyard.events.workspace import WORKSPACE_EVENTS, WorkspaceState
 from boatyard.repos.mirror import Mirror
 from boatyard.repos.source import Base
 from boatyard.store.log import Log
@@ -14,8 +15,9 @@ from boatyard.store.sessions import WorkspaceRecord
 class History:
     def __init__(self, record: WorkspaceRecord, state: WorkspaceState, log: Log, home: Path) -> None:
         self.record, self.state, self._blobs = record, state, log.blobs
-        self.mirror = Mirror(home, record.id, Base(record.repo, record.base_branch, record.base_commit))
-        self._start: tuple[str | None] | None = None
+        self.base = Base(record.repo, record.base_branch, record.base_commit)
+        self.mirror = Mirror(home, record.id, self.base)
+        self._start: str | None = None
 
     @classmethod
     async def load(cls, record: WorkspaceRecord, log: Log, home: Path) -> "History":
@@ -26,33 +28,45 @@ class History:
 
     async def start(self) -> str | None:
         """The commit that the agent started from. None in a repository that had none."""
-        if self._start is None:
+        if not (self._start and self.mirror.path.exists()):
             blob = self.record.uncommitted_blob
             patch = await asyncio.to_thread(self._blobs.get, self.record.id, blob) if blob else None
-            self._start = (await self.mirror.prepare(patch),)
-        return self._start[0]
+            self._start = await self.mirror.prepare(patch)
+        return self._start
 
     async def latest(self) -> tuple[str | None, str | None]:
         """The commit of the files, and the agent's HEAD, as last saved."""
-        if self.state.checkpoints:
-            return self.state.checkpoints[-1].snapshot, self.state.checkpoints[-1].head
-        return (start := await self.start()), start
+        return await self.commits_of(self.state.checkpoints[-1] if self.state.checkpoints else None)
+
+    async def commits_of(self, checkpoint: Checkpoint | None) -> tuple[str | None, str | None]:
+        return (checkpoint.snapshot, checkpoint.head) if checkpoint else ((start := await self.start()), start)
+
+    def packs(self) -> dict[str, AsyncIterator[bytes]]:
+        return {
+            saved.pack: self._blobs.stream(self.record.id, saved.pack) for saved in self.state.checkpoints if saved.pack
+        }
 
     async def update_mirror(self) -> Mirror:
         await self.start()
-        for checkpoint in self.state.checkpoints:
-            await self.mirror.absorb(checkpoint.pack, self._blobs.stream(self.record.id, checkpoint.pack))
+        for name, pack in self.packs().items():
+            await self.mirror.absorb(name, pack)
         return self.mirror
 
-    async def diff(self, since: str | None, until: str | None, *, held_back: bool) -> bytes:
-        """The work so far. Unless `held_back` is asked for, that is what the branch has or is about to get."""
-        mirror, state = await self.update_mirror(), self.state
-        since = since or await self.start()
+    async def diff(self, since: str | None, until: str | None) -> bytes:
+        """Between two commits, by default the start and everything that has been saved."""
+        mirror = await self.update_mirror()
+        return await mirror.diff(since or await self.start(), until or (await self.latest())[0])
+
+    async def publishable_diff(self, since: str | None, allowed: Collection[str], secrets: list[bytes]) -> bytes:
+        """What the branch has, or is about to get."""
+        mirror, start = await self.update_mirror(), await self.start()
+        if not self.state.has_uncommitted_work:
+            return await mirror.diff(since or start, self.state.commit or start)
         snapshot, _ = await self.latest()
-        if until or held_back:
-            return await mirror.diff(since, until or snapshot)
-        if not state.has_uncommitted_work:
-            return await mirror.diff(since, state.commit or await self.start())
-        withheld = {held[0] for path in await mirror.added(since, snapshot) if (held := holdback.by_name(path))}
-        withheld |= {held.path for committed in state.commits[-1:] for held in committed.held_back}
-        return await mirror.diff(since, snapshot, without=sorted(withheld)[:1000])
+        held_back = await mirror.held_back(self.state.commit or start, snapshot, allowed, secrets)
+        return await mirror.diff(since or start, snapshot, without=sorted(held_back)[:1000])
+
+    async def step_diff(self, seq: int) -> bytes:
+        """What changed with the event `seq`."""
+        before, after = [(await self.commits_of(self.state.checkpoint_at(at)))[0] for at in (seq - 1, seq)]
+        return await (await self.update_mirror()).diff(before, after)

@@ -3,7 +3,12 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
+
+from sqlalchemy.exc import OperationalError
 
 from boatyard.agent.definition import DEFAULT, agent_named
 from boatyard.agent.loop import run_turn
@@ -21,19 +26,15 @@ from boatyard.store import sessions
 from boatyard.store.log import Log, Superseded, Transaction
 
 logger = logging.getLogger(__name__)
+T = TypeVar("T")
 
 STORAGE_PATIENCE_SECONDS = 24 * 3600
 
 
 class Worker:
     def __init__(self, log: Log, queue: TurnQueue, workspaces: Workspaces, models: Models, settings: Settings) -> None:
-        self._log, self._queue, self._workspaces, self._models, self._settings = (
-            log,
-            queue,
-            workspaces,
-            models,
-            settings,
-        )
+        self._log, self._queue, self._workspaces = log, queue, workspaces
+        self._models, self._settings = models, settings
         self._driving: dict[tuple[str, str], asyncio.Task[None]] = {}
 
     async def drive(self, session_id: str, turn_id: str) -> None:
@@ -65,27 +66,30 @@ class Worker:
             await self._log.transact(renew_and_reclaim)
 
     async def _drive(self, session_id: str, turn_id: str) -> None:
-        failure: StatusChanged | None = None
-        epoch: int | None = None
+        with suppress(Superseded, Fenced):
+            if claimed := await self._store(
+                session_id, lambda transaction: self._claim(transaction, session_id, turn_id)
+            ):
+                try:
+                    await self._run(Driver(session_id, claimed.epoch), claimed.workspace_id)
+                except (Superseded, Fenced):
+                    raise
+                except Exception as error:  # noqa: BLE001 - whatever it was, the session must not be left running
+                    failed = StatusChanged(status="failed", reason=_reason(error, session_id))
+                    await self._store(
+                        session_id, lambda transaction: transaction.append(session_id, failed, epoch=claimed.epoch)
+                    )
+
+    async def _store(self, session_id: str, work: Callable[[Transaction], T]) -> T | None:
+        """Keep trying while nothing can be stored, as on a full disk, and tell whoever is watching."""
         give_up = time.monotonic() + STORAGE_PATIENCE_SECONDS
-        while time.monotonic() < give_up:  # more than twice only while nothing can be stored
+        while time.monotonic() < give_up:
             try:
-                if failure and epoch:
-                    await self._log.append(session_id, failure, epoch=epoch)
-                elif claimed := await self._log.transact(
-                    lambda transaction: self._claim(transaction, session_id, turn_id)
-                ):
-                    epoch = claimed.epoch
-                    await self._run(Driver(session_id, epoch), claimed.workspace_id)
-                return
-            except (Superseded, Fenced):
-                return
-            except Exception as error:  # noqa: BLE001 - whatever it was, the session must not be left running
-                reason = _reason(error, session_id)
-                if failure or not epoch:
-                    self._log.feed.publish(session_id, Live(type="alert", text=reason))
-                    await asyncio.sleep(2)
-                failure = failure or (StatusChanged(status="failed", reason=reason) if epoch else None)
+                return await self._log.transact(work)
+            except (OSError, OperationalError) as error:
+                self._log.feed.publish(session_id, Live(type="alert", text=_reason(error, session_id)))
+                await asyncio.sleep(2)
+        return None
 
     def _claim(self, transaction: Transaction, session_id: str, turn_id: str) -> sessions.Standing | None:
         sql = transaction.connection
@@ -101,10 +105,9 @@ class Worker:
 
     async def _run(self, driver: Driver, workspace_id: str) -> None:
         async with self._workspaces.using(workspace_id) as workspace:
-            state, meanwhile = SessionState(), list[Event | Live]()
+            meanwhile: list[Event | Live] = []
             with self._log.feed.listening(driver.session, meanwhile.append):
-                for event in await self._log.read(driver.session):
-                    state.apply(event)
+                state = SessionState.of(await self._log.read(driver.session))
             agent = agent_named(state.created.agent if state.created else DEFAULT)
             turn = Turn(driver, state, agent, workspace, self._models, self._log, self._settings)
             for item in meanwhile:

@@ -1,92 +1,105 @@
-"""A workspace's sandbox through its life: started, saved, put to sleep, woken, lost and rebuilt."""
+"""A workspace at work: its sandbox kept ready, its files saved, committed and published. One thing at a time."""
 
 import asyncio
 import logging
 import tempfile
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import TypeVar
 
+from boatyard.agent.calls import as_result
 from boatyard.errors import Unavailable
-from boatyard.events.types import Checkpoint, Committed, Event, Notice, Published, SandboxChanged
-from boatyard.guest.link import LinkClosed
-from boatyard.sandbox.guest import Driver, Guest
+from boatyard.events.types import Action, Checkpoint, Committed, Event, Notice, Observation, Published, SandboxChanged
+from boatyard.events.values import ACTIVE, HeldBack
+from boatyard.guest.protocol import LinkClosed
+from boatyard.repos.recipe import Recipe
+from boatyard.sandbox.guest import Driver, Guest, GuestError
 from boatyard.sandbox.provider import Provider
-from boatyard.sandbox.startup import await_guest, reach
+from boatyard.sessions.environments import Environments
 from boatyard.sessions.history import History
-from boatyard.store.log import Log
+from boatyard.sessions.network import Network
+from boatyard.sessions.sandbox import RESTARTED, Sandbox, notice
+from boatyard.store import sessions
+from boatyard.store.log import Log, Transaction
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
-RESTARTED = "Background jobs have ended, and the shell is back in /workspace with a fresh environment."
-REBUILT = (
-    "The sandbox was lost, and has been rebuilt from the last checkpoint. Changes since then are gone, and so are "
-    "ignored files and everything outside /workspace."
-)
-
 
 class Workspace:
-    def __init__(self, history: History, provider: Provider, log: Log, home: Path) -> None:
-        self.history, self.state = history, history.state
-        self._id, self._provider, self._log, self._home = history.record.id, provider, log, home
-        self._guest: Guest | None = None
+    def __init__(
+        self, history: History, provider: Provider, environments: Environments, network: Network, log: Log
+    ) -> None:
+        self.history, self.state, self.record = history, history.state, history.record
+        self._id, self._environments, self._log, self._home = (
+            history.record.id,
+            environments,
+            log,
+            network.settings.home,
+        )
+        self.sandbox = Sandbox(history, provider, environments, network, log, self._record)
         self._lock = asyncio.Lock()
         self._tasks: set[asyncio.Task[object]] = set()
+        self._starting: asyncio.Task[Guest] | None = None
         self.users = 0
 
     @property
     def is_at_rest(self) -> bool:
-        return not (self.users or self._tasks or self._guest)
+        return not (self.users or self._tasks or self.sandbox.guest)
+
+    async def recipe(self) -> Recipe:
+        return await self._environments.recipe(self.history.base)
 
     async def guest(self) -> Guest:
-        if self._guest and self._guest.is_connected and not self._lock.locked():
-            return self._guest
-        return await self._in_turn(self._connect)
+        if starting := self._starting:  # if that fails, it is not tried a second time for the same turn
+            await asyncio.shield(starting)
+            self._starting = None
+        if (guest := self.sandbox.guest) and guest.is_connected and not self._lock.locked():
+            return guest
+        return await self._in_turn(self._ready_guest)
 
     async def wake(self) -> None:
         """Start getting the sandbox ready, without waiting for it.
 
         If it died while unused, that is recorded first, so that no doubt falls on the actions to come.
         """
+        await self.recipe()  # a mistake in it ends the turn before a model is paid
         if self.state.sandbox == "ready":
-            await self._in_turn(self._reconnect)
-        self._begin(self._connect)
+            await self._in_turn(lambda: _repeated_once(self.sandbox.refresh))
+        self._starting = self._begin(self._ready_guest)
 
-    def begin_checkpoint(self, driver: Driver, cause: int) -> None:
-        if self._guest and self._guest.changed:
+    def begin_checkpoint(self, driver: Driver, cause: int | None) -> None:
+        if self._may_have_changed:
             self._begin(lambda: self._capture_if_changed(driver, cause))
 
-    async def checkpoint(self, driver: Driver, cause: int, *, rescan: bool = False) -> None:
+    async def checkpoint(self, driver: Driver, cause: int | None, *, rescan: bool = False) -> None:
         if rescan and self.state.has_files:
-            await self._in_turn(
-                lambda: self._with_guest(lambda guest: self._capture(guest, driver, cause, rescan=True))
-            )
-        elif not rescan and (self._tasks or (self._guest and self._guest.changed)):
+            await self._with_guest(lambda guest: self._capture(guest, driver, cause, rescan=True))
+        elif not rescan and (self._tasks or self._may_have_changed):
             await self._in_turn(lambda: self._capture_if_changed(driver, cause))
 
     async def commit(self, driver: Driver, cause: int, message: str) -> str | None:
         history = self.history
-        start = await history.start()
-        allowed = (await history.mirror.config()).always_publish
+        start, allowed = await history.start(), (await self.recipe()).config.always_publish
 
         async def commit_and_save(guest: Guest) -> str | None:
             parent = self.state.commit or start
             outcome = await guest.commit(
-                driver, branch=history.record.branch, parent=parent, message=message, allowed=allowed
+                driver, branch=self.record.branch, parent=parent, message=message, allowed=allowed
             )
             await self._capture(guest, driver, cause, rescan=False)
             if not outcome.refusal:
                 _, head = await history.latest()
                 files = await (await history.update_mirror()).changes(start, head)
-                commit = None if head == start else head
-                await self._record(Committed(commit=commit, files=files, held_back=outcome.held_back), by=driver)
+                held_back = list({held.path: held for held in (*self.state.left_out, *outcome.held_back)}.values())
+                await self._record(
+                    Committed(commit=None if head == start else head, files=files, held_back=held_back), by=driver
+                )
             return outcome.refusal
 
-        return await self._in_turn(lambda: self._with_guest(commit_and_save))
+        return await self._with_guest(commit_and_save)
 
     async def publish(self, driver: Driver) -> None:
-        record, commit = self.history.record, self.state.commit
+        record, commit = self.record, self.state.commit
 
         async def push(commit: str) -> None:
             await (await self.history.update_mirror()).push(commit, record.branch)
@@ -99,30 +112,50 @@ class Workspace:
         if record.repo and commit and commit != (self.state.published and self.state.published.commit):
             await self._in_turn(lambda: push(commit))
 
-    async def hibernate(self) -> None:
-        """Save the files and end every process, unless the sandbox is in use or a command's result is still due."""
+    async def hibernate(self) -> bool:
+        """Save the files and end every process, unless a turn or a command is under way. Gives whether it sleeps."""
+        return await self._in_turn(lambda: self._sleep(whatever_runs=False))
 
-        async def sleep() -> None:
-            if self.users or self.state.sandbox not in ("starting", "ready"):
-                return
-            if not (guest := await self._reconnect()):
-                return
-            if (hello := await guest.hello()).busy:
-                return
-            await self._capture(guest, None, None, rescan=True)
-            ended = f" These were running: {'; '.join(hello.jobs)}" if hello.jobs else ""
-            notice = Notice(topic="sandbox", audience="model", text=f"The sandbox slept. {RESTARTED}{ended}")
-            await self._disconnect(self._provider.suspend)
-            await self._record(SandboxChanged(status="hibernated"), notice)
+    async def while_asleep(self, change: Callable[[Transaction], list[Event]]) -> None:
+        """End whatever runs, save the files, and append to the log before anything can wake the sandbox."""
 
-        await self._in_turn(sleep)
+        async def sleep_and_change() -> None:
+            await self._sleep(whatever_runs=True)
+            for event in await self._log.transact(change):
+                self.state.apply(event)
+
+        await self._in_turn(sleep_and_change)
+
+    async def settle(self) -> None:
+        """Wait for a checkpoint that is being taken."""
+        if self.state.sandbox == "ready":
+            await self._in_turn(lambda: asyncio.sleep(0))
+
+    async def discard(self, *, only_if_all_is_saved: bool = False) -> bool:
+        """Delete the sandbox, after saving what a checkpoint can hold. The next need rebuilds it."""
+
+        async def save_and_destroy() -> bool:
+            if only_if_all_is_saved and (self.users or self.state.sandbox != "hibernated" or self.state.left_out):
+                return False
+            if guest := await self.sandbox.reconnect():
+                await self._save_what_we_can(guest)
+            await self.sandbox.destroy()
+            if self.state.sandbox != "none":
+                await self._record(SandboxChanged(status="none"))
+            return True
+
+        return await self._in_turn(save_and_destroy)
 
     async def destroy(self) -> None:
-        if self._guest:
-            self._guest.link.close()
+        if guest := self.sandbox.guest:
+            guest.link.close()
         for task in self._tasks:
             task.cancel()
-        await self._in_turn(lambda: self._disconnect(self._provider.destroy))
+        await self._in_turn(self.sandbox.destroy)
+
+    @property
+    def _may_have_changed(self) -> bool:
+        return bool(self.sandbox.guest and self.sandbox.guest.changed)
 
     def _begin(self, work: Callable[[], Awaitable[T]]) -> asyncio.Task[T]:
         """Do `work` after whatever is under way, and see it through even if whoever asked is stopped."""
@@ -144,84 +177,92 @@ class Workspace:
     async def _in_turn(self, work: Callable[[], Awaitable[T]]) -> T:
         return await asyncio.shield(self._begin(work))
 
+    async def _ready_guest(self) -> Guest:
+        return await _repeated_once(self.sandbox.connect)
+
     async def _with_guest(self, work: Callable[[Guest], Awaitable[T]]) -> T:
-        """For work that is safe to repeat, should the sandbox die under it."""
+        async def connect_and_work() -> T:
+            return await work(await self.sandbox.connect())
+
+        return await self._in_turn(lambda: _repeated_once(connect_and_work))
+
+    async def _sleep(self, *, whatever_runs: bool) -> bool:
+        if self.users and not whatever_runs:
+            return False
+        if not (guest := await self.sandbox.reconnect()):
+            return True
+        hello = await guest.hello()
+        if whatever_runs:
+            await guest.kill_all("stop")
+        elif hello.busy or not all([await self._collect(guest, *owed) for owed in hello.owed]):
+            return False
+        await self._save_what_we_can(guest)
+        await self.sandbox.suspend()
+        ended = f" These were running: {'; '.join(hello.jobs)}" if hello.jobs else ""
+        await self._record(SandboxChanged(status="hibernated"), notice(f"The sandbox slept. {RESTARTED}{ended}"))
+        return True
+
+    async def _collect(self, guest: Guest, session_id: str, action_id: str) -> bool:
+        """Store the result of a command that ended while its session was paused. Gives whether that is settled."""
+        ours = await self._log.database.read(lambda sql: sessions.standing(sql, session_id))
+        if not (ours and ours.workspace_id == self._id and action_id.isdecimal()):
+            return True
+        events = await self._log.read(session_id, int(action_id[:9]) - 1, types=("action", "observation"))
+        if not events or not isinstance(action := events[0], Action) or any(e.cause == action.seq for e in events):
+            return True
+        result = await as_result(self._log.blobs, session_id, await guest.collect(session_id, action_id))
+
+        def observe(transaction: Transaction) -> bool:
+            now = sessions.standing(transaction.connection, session_id)
+            if settled := bool(now and now.status not in ACTIVE and now.epoch == ours.epoch):
+                transaction.append(session_id, Observation(cause=action.seq, tool=action.tool, result=result))
+            return settled
+
+        return await self._log.transact(observe)
+
+    async def _save_what_we_can(self, guest: Guest) -> None:
         try:
-            return await work(await self._connect())
-        except LinkClosed:
-            try:
-                return await work(await self._connect())
-            except LinkClosed as error:
-                raise Unavailable(f"The link to the sandbox keeps breaking ({error}).") from None
+            await self._capture(guest, None, None, rescan=True)
+        except (GuestError, LinkClosed) as error:
+            snapshot, head = await self.history.latest()
+            unsaved = HeldBack(path="changes since the last checkpoint", reason=str(error)[:200])
+            await self._record(Checkpoint(snapshot=snapshot, head=head, left_out=[unsaved]))
 
-    async def _reconnect(self) -> Guest | None:
-        """The guest that the log says is running. If it is not, the log is put right."""
-        if not (self._guest and self._guest.is_connected):
-            self._guest = await reach(self._provider, self._id) if self.state.sandbox == "ready" else None
-        if not self._guest and self.state.sandbox in ("starting", "ready"):
-            await self._provider.suspend(self._id)
-            notice = Notice(topic="sandbox", audience="model", text=f"The sandbox stopped unexpectedly. {RESTARTED}")
-            await self._record(SandboxChanged(status="lost"), *([notice] if self.state.sandbox == "ready" else []))
-        return self._guest
+    async def _capture_if_changed(self, driver: Driver, cause: int | None) -> None:
+        async def capture() -> None:
+            await self._capture(await self.sandbox.connect(), driver, cause, rescan=False)
 
-    async def _connect(self) -> Guest:
-        if guest := await self._reconnect():
-            return guest
-        await self._record(SandboxChanged(status="starting"))
-        try:
-            self._guest = await self._start()
-        except Exception as error:
-            await self._provider.suspend(self._id)
-            await self._record(SandboxChanged(status="lost" if self.state.has_files else "none"))
-            if isinstance(error, LinkClosed):
-                raise Unavailable(f"The sandbox died while starting ({error}).") from None
-            raise
-        await self._record(SandboxChanged(status="ready"))
-        return self._guest
-
-    async def _start(self) -> Guest:
-        if self.state.has_files:
-            if await self._provider.start(self._id):
-                return await await_guest(self._provider, self._id)
-            notice = Notice(topic="sandbox", audience="model", text=REBUILT)
-            await self._record(SandboxChanged(status="none"), notice, SandboxChanged(status="starting"))
-        await self._provider.destroy(self._id)  # a checkout that was cut short is of no use
-        await self._provider.start(self._id)
-        history, record = self.history, self.history.record
-        start, mirror = await history.start(), history.mirror  # fetched while the guest boots
-        guest = await await_guest(self._provider, self._id)
-        saved = (self._log.blobs.stream(self._id, checkpoint.pack) for checkpoint in self.state.checkpoints)
-        for pack in (mirror.pack(start), *saved):
-            await guest.receive(pack, mirror.object_format, mirror.shallow)
-        refs = (
-            {f"refs/heads/{record.base_branch}": record.base_commit}
-            if record.base_branch and record.base_commit
-            else {}
-        )
-        await guest.restore(*await history.latest(), record.branch, refs)
-        return guest
-
-    async def _disconnect(self, end: Callable[[str], Awaitable[None]]) -> None:
-        if self._guest:
-            self._guest.link.close()
-        self._guest = None
-        await end(self._id)
-
-    async def _capture_if_changed(self, driver: Driver, cause: int) -> None:
-        if self._guest and self._guest.changed:
-            await self._with_guest(lambda guest: self._capture(guest, driver, cause, rescan=False))
+        if self._may_have_changed:
+            await _repeated_once(capture)
 
     async def _capture(self, guest: Guest, driver: Driver | None, cause: int | None, *, rescan: bool) -> None:
+        snapshot, head = await self.history.latest()
         with tempfile.TemporaryFile(dir=self._home) as pack:
-            captured = await guest.capture(*await self.history.latest(), pack, rescan=rescan)
+            captured, blob = await guest.capture(snapshot, head, pack, rescan=rescan), None
             if captured.snapshot:
                 pack.seek(0)
-                blob = await asyncio.to_thread(self._log.blobs.put, self._id, pack)
-                await self._record(
-                    Checkpoint(cause=cause, snapshot=captured.snapshot, head=captured.head, pack=blob), by=driver
+                snapshot, head, blob = (
+                    captured.snapshot,
+                    captured.head,
+                    await asyncio.to_thread(self._log.blobs.put, self._id, pack),
                 )
+        if blob or captured.left_out != self.state.left_out:
+            await self._record(
+                Checkpoint(cause=cause, snapshot=snapshot, head=head, pack=blob, left_out=captured.left_out), by=driver
+            )
         guest.changed = False
 
     async def _record(self, *events: Event, by: Driver | None = None) -> None:
         for event in await self._log.append(self._id, *events, epoch=by.epoch if by else None):
             self.state.apply(event)
+
+
+async def _repeated_once(work: Callable[[], Awaitable[T]]) -> T:
+    """For work that is safe to repeat, should the sandbox die under it."""
+    try:
+        return await work()
+    except LinkClosed:
+        try:
+            return await work()
+        except LinkClosed as error:
+            raise Unavailable(f"The link to the sandbox keeps breaking ({error}).") from None

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
@@ -23,13 +23,18 @@ class Blobs:
         """Store `content` durably, and give its name. This blocks."""
         name = uuid4().hex
         self._store.put(f"{session_id}/{name}", content)
-        for path in (self._folder / session_id / name, self._folder / session_id, self._folder):
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        _sync(self._folder / session_id / name, self._folder / session_id, self._folder)
         return name
+
+    def share(self, session_id: str, names: Collection[str], with_session: str) -> None:
+        """Give another session these blobs, under the same names. This blocks."""
+        for name in names:
+            self._store.copy(f"{session_id}/{name}", f"{with_session}/{name}")
+        if names:
+            _sync(self._folder / with_session, self._folder)
+
+    def owners(self, untouched_since: float) -> set[str]:
+        return {folder.name for folder in self._folder.iterdir() if folder.stat().st_mtime < untouched_since}
 
     def get(self, session_id: str, name: str) -> bytes:
         """This blocks."""
@@ -44,3 +49,12 @@ class Blobs:
 
     def delete_all(self, session_id: str) -> None:
         shutil.rmtree(self._folder / session_id, ignore_errors=True)
+
+
+def _sync(*paths: Path) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -13,6 +13,7 @@ from boatyard.events.types import (
     EVENT,
     Action,
     AgentMessage,
+    EnvironmentChosen,
     Event,
     Live,
     ModelFailed,
@@ -75,6 +76,11 @@ class Transaction:
         self.connection.execute(_INSERT, rows)
         return [event for _, event in self._appended[-len(events) :]]
 
+    def inherit(self, session_id: str, events: Sequence[Event]) -> None:
+        """Begin a session's log with a copy of the start of another's. What they cost stays with the other."""
+        self.connection.execute(_INSERT, [self._row(session_id, event) for event in events])
+        self.connection.execute(update(sessions).filter_by(id=session_id).values(last_seq=len(events)))
+
     def _row(self, session_id: str, event: Event) -> dict[str, Any]:
         body = event.model_dump_json(exclude_computed_fields=True)
         blob = self._blobs.put(session_id, body.encode()) if len(body) > MAX_INLINE_BYTES else None
@@ -94,6 +100,8 @@ class Transaction:
                 change = update(sessions).values(model=model)
             case SandboxChanged():
                 change = update(workspaces).values(sandbox_status=event.status)
+            case EnvironmentChosen():
+                change = update(workspaces).values(environment_id=event.id)
             case Published():
                 change = update(workspaces).values(published=True)
             case _:
@@ -105,18 +113,22 @@ class Log:
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self.database, self.blobs, self.feed = database, blobs, Feed()
 
-    async def transact(self, work: Callable[[Transaction], T]) -> T:
-        """Run `work` in one transaction. By the time this returns, listeners have had what it appended."""
+    def transact(self, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
+        """Run `work` in one transaction. By the time that is done, listeners have had what it appended."""
         appended: list[tuple[str, Event]] = []
 
         def announce() -> None:
             for session_id, event in appended:
                 self.feed.publish(session_id, event)
 
-        return await self.database.write(lambda sql: work(Transaction(sql, self.blobs, appended)), announce)
+        return self.database.write(lambda sql: work(Transaction(sql, self.blobs, appended)), announce)
 
-    async def append(self, session_id: str, *events: Event, epoch: int | None = None) -> list[Event]:
-        return await self.transact(lambda transaction: transaction.append(session_id, *events, epoch=epoch))
+    def append(self, session_id: str, *events: Event, epoch: int | None = None) -> asyncio.Future[list[Event]]:
+        return self.transact(lambda transaction: transaction.append(session_id, *events, epoch=epoch))
+
+    def append_soon(self, session_id: str, event: Event) -> None:
+        """Ahead of any later append, for something that may be lost if the session or the disk has gone."""
+        self.append(session_id, event).add_done_callback(asyncio.Future.exception)
 
     async def read(
         self, session_id: str, after: int = 0, limit: int | None = None, types: Collection[str] = ()

@@ -4,7 +4,20 @@ Only `events` is the truth about a session. The mutable columns of `sessions` an
 with it in the same transaction, so that listings need no fold, or say who is driving the session.
 """
 
-from sqlalchemy import BigInteger, Boolean, Column, Float, ForeignKey, Index, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
 
 metadata = MetaData()
 
@@ -20,6 +33,7 @@ workspaces = Table(
     "workspaces",
     metadata,
     Column("id", Text, primary_key=True),  # also the id of its root session
+    Column("owner_id", Text, ForeignKey("users.id"), nullable=False),
     Column("repo", Text),
     Column("base_branch", Text),
     Column("base_commit", Text),
@@ -27,6 +41,7 @@ workspaces = Table(
     Column("provider", Text, nullable=False),
     Column("uncommitted_blob", Text),
     Column("sandbox_status", Text, nullable=False, index=True),
+    Column("environment_id", Text),
     Column("published", Boolean, nullable=False),
 )
 
@@ -64,4 +79,54 @@ events = Table(
     Column("type", Text, nullable=False),
     Column("body", Text),  # the event as JSON, or null if that is in the blob store
     Column("blob", Text),
+)
+
+# In the tables below, a scope is `user:ID`, `repo:ADDRESS`, `session:ID` or `everywhere`.
+
+secrets = Table(
+    "secrets",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("host", Text),  # null if the sandbox gets the value itself
+    Column("sealed", LargeBinary, nullable=False),
+    Column("updated_at", Float, nullable=False),
+)
+
+grants = Table(
+    "grants",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("host", Text, primary_key=True),
+    Column("granted_by", Text, nullable=False),
+    Column("granted_at", Float, nullable=False),
+)
+
+repo_settings = Table(
+    "repo_settings",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("toml", Text, nullable=False),
+)
+
+environments = Table(
+    "environments",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("key", Text, nullable=False, index=True),  # a digest of everything that went into it
+    Column("scope", Text, nullable=False),
+    Column("provider", Text, nullable=False),
+    Column("commit_id", Text, nullable=False),
+    Column("hosts", JSON, nullable=False),
+    Column("warnings", JSON, nullable=False),
+    Column("built_at", Float, nullable=False),
+    Column("expires_at", Float, nullable=False),
+)
+
+requests = Table(
+    "requests",
+    metadata,
+    Column("workspace_id", Text, ForeignKey("workspaces.id", ondelete="CASCADE"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("body", Text, nullable=False),
 )

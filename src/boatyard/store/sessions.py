@@ -10,13 +10,15 @@ from sqlalchemy import Connection, RowMapping, case, delete, exists, func, inser
 
 from boatyard.api import Session
 from boatyard.events.values import ACTIVE, Status, Usage
+from boatyard.store import scopes
 from boatyard.store.log import TOKENS
-from boatyard.store.schema import sessions, workspaces
+from boatyard.store.schema import grants, sessions, workspaces
 
 
 @dataclass(frozen=True)
 class WorkspaceRecord:
     id: str
+    owner_id: str
     repo: str | None
     base_branch: str | None
     base_commit: str | None
@@ -49,10 +51,10 @@ _STANDING = select(*(sessions.c[field.name] for field in fields(Standing)))
 _WORKSPACES = select(*(workspaces.c[field.name] for field in fields(WorkspaceRecord)))
 
 
-def create(sql: Connection, workspace: WorkspaceRecord, *, owner_id: str, title: str, agent: str, model: str) -> None:
+def create(sql: Connection, workspace: WorkspaceRecord, *, title: str, agent: str, model: str) -> None:
     """Add a workspace with its root session."""
     sql.execute(insert(workspaces), {**asdict(workspace), "sandbox_status": "none", "published": False})
-    given = {"owner_id": owner_id, "title": title, "agent": agent, "model": model}
+    given = {"owner_id": workspace.owner_id, "title": title, "agent": agent, "model": model}
     zeros = dict.fromkeys(("last_seq", "epoch", "lease_until", *TOKENS), 0)
     times = dict.fromkeys(("created_at", "updated_at"), time.time())
     ids = dict.fromkeys(("id", "workspace_id"), workspace.id)
@@ -99,6 +101,7 @@ def depose_driver(sql: Connection, session_id: str) -> None:
 
 def remove(sql: Connection, workspace_id: str) -> None:
     sql.execute(delete(sessions).where(sessions.c.workspace_id == workspace_id))
+    sql.execute(delete(grants).filter_by(scope=scopes.of_session(workspace_id)))
     sql.execute(delete(workspaces).where(workspaces.c.id == workspace_id))
 
 
@@ -125,6 +128,17 @@ def drowsy_workspaces(sql: Connection, quiet_since: float) -> list[str]:
     return list(
         sql.scalars(select(workspaces.c.id).where(workspaces.c.sandbox_status.in_(("starting", "ready")), ~in_use))
     )
+
+
+def all_workspaces(sql: Connection) -> list[WorkspaceRecord]:
+    return [WorkspaceRecord(*row) for row in sql.execute(_WORKSPACES)]
+
+
+def forgotten_workspaces(sql: Connection, quiet_since: float) -> list[str]:
+    """Workspaces whose sandbox is asleep, and none of whose sessions has done anything since then."""
+    recent = sessions.c.status.in_(ACTIVE) | (sessions.c.updated_at > quiet_since)
+    in_use = exists().where(sessions.c.workspace_id == workspaces.c.id, recent)
+    return list(sql.scalars(select(workspaces.c.id).where(workspaces.c.sandbox_status == "hibernated", ~in_use)))
 
 
 def _session(row: RowMapping) -> Session:

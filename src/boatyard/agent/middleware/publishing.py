@@ -4,7 +4,7 @@ import textwrap
 
 from boatyard.agent.turn import Turn
 from boatyard.events.state import SessionState
-from boatyard.events.types import Event, Notice, StatusChanged, UserMessage
+from boatyard.events.types import Event, Notice, StatusChanged
 
 CHANCES = 2
 
@@ -25,9 +25,10 @@ async def at_end(turn: Turn) -> Event | None:
 
 
 def _message(state: SessionState) -> str:
-    """The last request as the subject, and the agent's report as the body."""
-    asked = (item.text for step in reversed(state.steps) for item in step.inputs if isinstance(item, UserMessage))
-    request = next(asked, "Save the work so far").strip().splitlines()[0]
+    """The request as the subject, and the agent's report as the body."""
+    if state.rewound:
+        return f"Restore the files as they were at step {state.rewound.to}"
+    request = (state.request.text if state.request else "Save the work so far").strip().splitlines()[0]
     subject = textwrap.shorten(request[:200], 72, placeholder="...").removeprefix("...") or request[:72]
     report = "The turn was stopped before it finished." if state.stop or not state.steps else state.steps[-1].reply.text
     return f"{subject[:1].upper()}{subject[1:]}\n\n{report[:10_000]}"

@@ -2,12 +2,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from boatyard.agent.tool import Context
+from boatyard.agent.calls import ToolContext
 from boatyard.events.results import Result
 
 
 async def bash(
-    context: Context,
+    context: ToolContext,
     command: str,
     timeout: Annotated[float, Field(gt=0, le=7200, description="Seconds")] = 120,
     background: bool = False,

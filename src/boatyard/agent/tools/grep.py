@@ -2,12 +2,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from boatyard.agent.tool import Context
+from boatyard.agent.calls import ToolContext
 from boatyard.events.results import Result
 
 
 async def grep(
-    context: Context,
+    context: ToolContext,
     pattern: Annotated[str, Field(description="A ripgrep regular expression; start it with (?i) to ignore case")],
     path: str = ".",
     glob: Annotated[str | None, Field(description="Search only files that match, such as *.py")] = None,

@@ -2,12 +2,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from boatyard.agent.tool import Context
+from boatyard.agent.calls import ToolContext
 from boatyard.events.results import ErrorResult, Result
 
 
 async def jobs(
-    context: Context,
+    context: ToolContext,
     action: Literal["list", "read", "stop"] = "list",
     job: int | None = None,
     wait: Annotated[float, Field(ge=0, le=7200, description="Seconds to wait for the job to end before reading")] = 0,

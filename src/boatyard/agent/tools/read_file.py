@@ -2,12 +2,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from boatyard.agent.tool import Context
+from boatyard.agent.calls import ToolContext
 from boatyard.events.results import Result
 
 
 async def read_file(
-    context: Context,
+    context: ToolContext,
     path: str,
     offset: Annotated[int, Field(ge=0, description="First line, from 1")] = 1,
     limit: Annotated[int, Field(ge=1, description="Number of lines")] = 2000,

@@ -1,7 +1,7 @@
-"""Users, workspaces, sessions and their events."""
+"""The first tables."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Float, ForeignKey, Integer, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Float, ForeignKey, Integer, LargeBinary, Text
 
 revision = "0001"
 down_revision = None
@@ -18,7 +18,8 @@ def upgrade() -> None:
     op.create_table(
         "workspaces",
         Column("id", Text, primary_key=True),
-        *(Column(name, Text) for name in ("repo", "base_branch", "base_commit", "uncommitted_blob")),
+        Column("owner_id", Text, ForeignKey("users.id"), nullable=False),
+        *(Column(name, Text) for name in ("repo", "base_branch", "base_commit", "uncommitted_blob", "environment_id")),
         *(Column(name, Text, nullable=False) for name in ("branch", "provider")),
         Column("sandbox_status", Text, nullable=False, index=True),
         Column("published", Boolean, nullable=False),
@@ -47,4 +48,32 @@ def upgrade() -> None:
         Column("type", Text, nullable=False),
         Column("body", Text),
         Column("blob", Text),
+    )
+    op.create_table(
+        "secrets",
+        *(Column(name, Text, primary_key=True) for name in ("scope", "name")),
+        Column("host", Text),
+        Column("sealed", LargeBinary, nullable=False),
+        Column("updated_at", Float, nullable=False),
+    )
+    op.create_table(
+        "grants",
+        *(Column(name, Text, primary_key=True) for name in ("scope", "host")),
+        Column("granted_by", Text, nullable=False),
+        Column("granted_at", Float, nullable=False),
+    )
+    op.create_table("repo_settings", Column("scope", Text, primary_key=True), Column("toml", Text, nullable=False))
+    op.create_table(
+        "environments",
+        Column("id", Text, primary_key=True),
+        Column("key", Text, nullable=False, index=True),
+        *(Column(name, Text, nullable=False) for name in ("scope", "provider", "commit_id")),
+        *(Column(name, JSON, nullable=False) for name in ("hosts", "warnings")),
+        *(Column(name, Float, nullable=False) for name in ("built_at", "expires_at")),
+    )
+    op.create_table(
+        "requests",
+        Column("workspace_id", Text, ForeignKey("workspaces.id", ondelete="CASCADE"), primary_key=True),
+        Column("number", Integer, primary_key=True),
+        Column("body", Text, nullable=False),
     )

@@ -1,0 +1,56 @@
+"""The routes for a session's files and sandbox. Their docstrings are the API reference."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from boatyard.api import Moment, NetworkPage, Session
+from boatyard.server.dependencies import MAX_SEQ, After, Asking, Limit, Use, produces
+
+router = APIRouter(prefix="/api/v1/sessions")
+
+
+@router.get("/{id}/diff", **produces("text/x-diff"))
+async def get_diff(
+    use: Use,
+    user: Asking,
+    id: str,
+    step: Annotated[
+        int | None, Query(ge=1, le=MAX_SEQ, description="Only what the action with this seq changed")
+    ] = None,
+    since: Annotated[str | None, Query(description="The commit of a `committed` event, in place of the base")] = None,
+    until: Annotated[str | None, Query(description="Likewise, in place of the latest work")] = None,
+    held_back: Annotated[bool, Query(description="Include files that are held back from the branch")] = False,
+) -> Response:
+    """The work so far, as a patch against the base that `git apply` takes."""
+    return Response(await use.files.diff(user, id, since, until, step, held_back=held_back), media_type="text/x-diff")
+
+
+@router.post("/{id}/rewind")
+async def rewind(use: Use, user: Asking, id: str, body: Moment) -> Session:
+    """Take the conversation and the files back. It answers once the branch has a commit that restores them."""
+    return await use.files.rewind(user, id, body.at)
+
+
+@router.post("/{id}/fork", status_code=201)
+async def fork(use: Use, user: Asking, id: str, body: Moment) -> Session:
+    """A new, idle session with the conversation and the files as they were."""
+    return await use.files.fork(user, id, body.at)
+
+
+@router.post("/{id}/hibernate")
+async def hibernate(use: Use, user: Asking, id: str) -> Session:
+    """Put the sandbox to sleep now. It is refused during a turn or a command."""
+    return await use.files.hibernate(user, id)
+
+
+@router.delete("/{id}/sandbox")
+async def discard_sandbox(use: Use, user: Asking, id: str) -> Session:
+    """Take a checkpoint and delete the sandbox. The next need rebuilds it."""
+    return await use.files.discard_sandbox(user, id)
+
+
+@router.get("/{id}/network")
+async def list_requests(use: Use, user: Asking, id: str, after: After = 0, limit: Limit = 1000) -> NetworkPage:
+    """The requests that the sandbox has made, in the order that they ended."""
+    return NetworkPage(requests=await use.files.requests(user, id, after, limit))

@@ -1,0 +1,184 @@
+"""What a person can set up for sessions to come: secrets, open hosts, and each repository's environment."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from boatyard.accounts.users import User
+from boatyard.accounts.vault import Secret
+from boatyard.api import BuildEnded, Collected, EnvironmentInfo, Grant, NewBuild, NewSecret, RepoSettings, SecretInfo
+from boatyard.egress.addresses import host_pattern
+from boatyard.errors import BoatyardError, Invalid, NotFound
+from boatyard.events.types import Live
+from boatyard.repos.cache import SourceCache
+from boatyard.repos.config import RepoConfig, variable_name
+from boatyard.repos.recipe import read_recipe
+from boatyard.repos.source import checked_address, find_base
+from boatyard.sessions import setup
+from boatyard.sessions.collection import collect
+from boatyard.sessions.environments import Plan, Show
+from boatyard.sessions.network import Network
+from boatyard.sessions.surroundings import surround
+from boatyard.sessions.workspaces import Workspaces
+from boatyard.store import environments, network, scopes
+from boatyard.store.log import Log
+
+T = TypeVar("T")
+
+SHORTEST_SECRET = 8
+SERVICES_START_SECONDS = 2
+
+
+class Administration:
+    def __init__(self, log: Log, workspaces: Workspaces, network: Network) -> None:
+        self._log, self._database, self._workspaces = log, log.database, workspaces
+        self._environments, self._vault, self._settings = workspaces.environments, network.vault, network.settings
+
+    async def secrets(self, user: User) -> list[SecretInfo]:
+        listed = await self._database.read(self._vault.listing)
+        return [secret for secret in listed if user.is_admin or secret.scope == scopes.of_user(user.id)]
+
+    async def set_secret(self, user: User, name: str, new: NewSecret) -> None:
+        if bool(new.host) == new.exposed:
+            raise Invalid(
+                "A secret needs either the host that it is for, or to be exposed to the sandbox, and not both."
+            )
+        if len(new.value) < SHORTEST_SECRET:
+            raise Invalid(
+                f"A secret of under {SHORTEST_SECRET} characters cannot be masked; use the repository's `env`."
+            )
+        if new.host and not (new.value.isprintable() and new.value == new.value.strip()):
+            raise Invalid("A secret that goes in a header can have no line break, and no space at either end.")
+        host = new.host and "http://" * new.host.lower().startswith("http://") + _checked(host_pattern, new.host)
+        scope, secret = (
+            _scope(user, new.repo, scopes.of_user(user.id)),
+            Secret(_checked(variable_name, name), host, new.value),
+        )
+        await self._database.write(lambda sql: self._vault.put(sql, scope, secret))
+
+    async def remove_secret(self, user: User, name: str, repo: str | None) -> None:
+        scope = _scope(user, repo, scopes.of_user(user.id))
+        if not await self._database.write(lambda sql: self._vault.remove(sql, scope, name)):
+            raise NotFound(
+                f"There is no secret {name} for {repo or 'you'}; `boatyard secret list` shows the ones there are."
+            )
+
+    async def grants(self, user: User) -> list[Grant]:
+        user.require_admin("see which hosts are open")
+        return await self._database.read(network.granted)
+
+    async def grant(self, user: User, host: str, repo: str | None) -> None:
+        user.require_admin("open a host to other people's sessions")
+        scope, pattern = _scope(user, repo, scopes.EVERYWHERE), _checked(host_pattern, host)
+        await self._database.write(lambda sql: network.grant(sql, scope, pattern, user.id))
+
+    async def revoke(self, user: User, host: str, repo: str | None, session: str | None) -> None:
+        user.require_admin("close a host")
+        scope = scopes.of_session(session) if session else _scope(user, repo, scopes.EVERYWHERE)
+        if not await self._database.write(lambda sql: network.revoke(sql, scope, _checked(host_pattern, host))):
+            raise NotFound(f"{host} is not open for {scope}; `boatyard network list` shows the hosts that are.")
+
+    async def set_settings(self, user: User, new: RepoSettings) -> None:
+        scope = _scope(user, new.repo, "")
+        RepoConfig.parse(b"", new.toml)
+        await self._database.write(lambda sql: environments.store_settings(sql, scope, new.toml))
+
+    async def environment(self, user: User, repo: str, base_branch: str | None) -> EnvironmentInfo:
+        plan = await self._plan(user, repo, base_branch, None)
+        built, config = await self._environments.built(plan), plan.recipe.config
+        return EnvironmentInfo(
+            repo=plan.source.base.repo or repo,
+            commit=plan.source.base.commit,
+            stored_toml=await self._database.read(lambda sql: environments.settings_of(sql, plan.scope)),
+            setup=plan.recipe.setup or None,
+            setup_is_inferred=plan.recipe.is_inferred,
+            services=config.services,
+            checks=config.checks,
+            always_publish=config.always_publish,
+            image=config.image,
+            toolchains=list(map(str, plan.toolchains.values())),
+            built_at=datetime.fromtimestamp(built.built_at, UTC) if built else None,
+            hosts=built.hosts if built else [],
+            warnings=plan.warnings + (built.warnings if built else []),
+        )
+
+    async def build(self, user: User, new: NewBuild) -> AsyncIterator[Live | BuildEnded | None]:
+        """Its output as it comes, None now and then while there is none, and last how it ended."""
+        plan, output = await self._plan(user, new.repo, new.base_branch, new.toml), asyncio.Queue[Live | BuildEnded]()
+
+        async def work() -> None:
+            try:
+                run = self._test if new.purpose == "test" else self._rebuild
+                ended = await run(plan, lambda text: output.put_nowait(Live(type="setup", text=text)))
+            except BoatyardError as error:
+                ended = BuildEnded(failure=str(error))
+            output.put_nowait(ended)
+
+        async def progress() -> AsyncIterator[Live | BuildEnded | None]:
+            task = asyncio.create_task(work())
+            try:
+                while not (task.done() and output.empty()):
+                    item = None
+                    with suppress(TimeoutError):
+                        item = await asyncio.wait_for(output.get(), 5)
+                    yield item
+                await task
+            finally:
+                task.cancel()
+
+        return progress()
+
+    async def collect(self, user: User) -> Collected:
+        user.require_admin("collect old data")
+        return await collect(self._log, self._workspaces, self._settings)
+
+    async def _plan(self, user: User, repo: str, base_branch: str | None, toml: str | None) -> Plan:
+        user.require_admin("use the server's own files and git identity")
+        base = await find_base(repo, base_branch)
+        if toml is None:
+            recipe = await self._environments.recipe(base)
+        else:
+            recipe = await read_recipe(SourceCache(self._settings.home, base), toml, ignore_file=True)
+        return await self._environments.plan(base, await self._workspaces.providers.working(), recipe)
+
+    async def _rebuild(self, plan: Plan, show: Show) -> BuildEnded:
+        built = await self._environments.obtain(plan, show, None, anew=True)
+        return BuildEnded(
+            warnings=plan.warnings + (built.warnings if built else []), hosts=built.hosts if built else []
+        )
+
+    async def _test(self, plan: Plan, show: Show) -> BuildEnded:
+        """After setup, the services and checks get the network that an agent would."""
+        config = plan.recipe.config
+        async with self._environments.prepared(plan, show, None) as prepared:
+            guest, gate = prepared.guest, prepared.gate
+            await guest.kill_all("stop")
+            gate.phase, gate.grant_scopes = "agent", [plan.scope, scopes.EVERYWHERE]
+            gate.on_refusal = lambda refusal: show(f"{refusal.partition(' If the task')[0]}\n")
+            await surround(guest, gate, config, plan.toolchains.values(), services=True)
+            if config.services:
+                await asyncio.sleep(SERVICES_START_SECONDS)
+            for number, service in enumerate(config.services, 1):
+                job = await guest.read_job(number)
+                show(f"$ {service}  (a service)\n{job.stdout}{job.stderr}")
+                if job.exit_code:
+                    raise setup.SetupFailed(f"The service `{service}` failed with exit code {job.exit_code}.")
+            for check in config.checks:
+                await setup.perform(guest, setup.Task(check, check), config.setup_timeout, show)
+        return BuildEnded(warnings=plan.warnings + prepared.warnings, hosts=sorted(gate.hosts))
+
+
+def _scope(user: User, repo: str | None, otherwise: str) -> str:
+    if not repo:
+        return otherwise
+    user.require_admin("change what a repository's sessions get")
+    return scopes.of_repo(checked_address(repo))
+
+
+def _checked(parse: Callable[[str], T], given: str) -> T:
+    try:
+        return parse(given)
+    except ValueError as error:
+        raise Invalid(f"{given[:100]} will not do: {error}.") from None

@@ -1,0 +1,68 @@
+"""Deleting what is no longer needed. Events and checkpoints are never among it, so no work is."""
+
+import asyncio
+import shutil
+import time
+from pathlib import Path
+
+from boatyard.api import Collected
+from boatyard.repos.cache import SourceCache
+from boatyard.repos.source import Base
+from boatyard.sandbox.startup import is_busy_scratch
+from boatyard.sessions.workspaces import Workspaces
+from boatyard.settings import Settings
+from boatyard.store import environments, sessions
+from boatyard.store.log import Log
+
+GRACE_SECONDS = 3600
+"""Things are made a little before they are recorded, and used a little after they expire."""
+
+
+async def sweep_sandboxes(log: Log, workspaces: Workspaces) -> int:
+    """Destroy those that no session owns, such as one in which a crash cut setup short."""
+    provider, swept = await workspaces.providers.working(), 0
+    found = await provider.sandboxes()
+    for sandbox_id in found - {record.id for record in await log.database.read(sessions.all_workspaces)}:
+        if not is_busy_scratch(sandbox_id):
+            await provider.destroy(sandbox_id)
+            swept += 1
+    return swept
+
+
+async def collect(log: Log, workspaces: Workspaces, settings: Settings) -> Collected:
+    now, database = time.time(), log.database
+    grace = min(GRACE_SECONDS, settings.keep_days * 86400)
+    sandboxes = await sweep_sandboxes(log, workspaces)
+    for workspace_id in await database.read(
+        lambda sql: sessions.forgotten_workspaces(sql, now - settings.keep_days * 86400)
+    ):
+        sandboxes += await (await workspaces.get(workspace_id)).discard(only_if_all_is_saved=True)
+
+    provider = await workspaces.providers.working()
+    built = await provider.environments()
+    is_building = workspaces.environments.is_building
+    unused = set() if is_building else built - await database.write(lambda sql: environments.in_use(sql, now - grace))
+    for environment_id in unused:
+        await provider.forget_environment(environment_id)
+    await provider.tidy()
+
+    records = await database.read(sessions.all_workspaces)
+    ids = {record.id for record in records}
+    # A source's copy stays while any session came from it, since the source may no longer have that base commit.
+    needed = {SourceCache(settings.home, Base(r.repo, None, r.base_commit)).path for r in records}
+    needed |= {settings.home / "repos/workspaces" / workspace_id for workspace_id in ids}
+    copies = (
+        []
+        if is_building
+        else [p for p in settings.home.glob("repos/*/*") if p not in needed and _last_used(p) < now - grace]
+    )
+    for path in copies:
+        await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
+    orphans = log.blobs.owners(untouched_since=now - GRACE_SECONDS) - ids
+    for owner in orphans:
+        await asyncio.to_thread(log.blobs.delete_all, owner)
+    return Collected(sandboxes=sandboxes, environments=len(unused), repositories=len(copies), blob_folders=len(orphans))
+
+
+def _last_used(repository: Path) -> float:
+    return max(path.stat().st_mtime for path in (repository, *repository.glob("FETCH_HEAD")))

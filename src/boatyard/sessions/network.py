@@ -1,0 +1,150 @@
+"""What a sandbox may reach, and with which credentials: the proxy's rules, gathered afresh for each request."""
+
+import asyncio
+import sys
+from collections import deque
+from collections.abc import AsyncIterable, Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Literal
+
+from sqlalchemy import Connection
+
+from boatyard.accounts.vault import Secret, Vault
+from boatyard.api import NetworkRequest
+from boatyard.egress import registries
+from boatyard.egress.authority import Authority
+from boatyard.egress.credentials import Credential
+from boatyard.egress.policy import Rules
+from boatyard.egress.proxy import Connection as ProxyConnection
+from boatyard.egress.proxy import Visit
+from boatyard.guest.masking import Mask
+from boatyard.guest.protocol import Message
+from boatyard.repos import origin
+from boatyard.repos.cache import SourceCache
+from boatyard.sandbox import toolchains
+from boatyard.sandbox.link import Stream
+from boatyard.sandbox.provider import Provider
+from boatyard.sandbox.startup import try_sandbox
+from boatyard.settings import Settings
+from boatyard.store import network
+from boatyard.store.database import Database
+
+MAX_HOSTS = 200
+
+
+class Network:
+    """What the gates of all sandboxes share."""
+
+    def __init__(self, database: Database, vault: Vault, settings: Settings) -> None:
+        self.database, self.vault, self.settings = database, vault, settings
+        self.authority = Authority(settings.home)
+        self._registries: dict[str, asyncio.Task[set[str]]] = {}
+
+    @cached_property
+    def mirrors(self) -> registries.Mirrors:
+        return registries.mirrors()
+
+    async def registries(self, provider: Provider) -> set[str]:
+        """They are learnt when the first request is made, and again after a failure."""
+        task = self._registries.get(provider.name)
+        if not task or (task.done() and task.exception()):
+            task = self._registries[provider.name] = asyncio.create_task(_default_registries(provider))
+        return await asyncio.shield(task) | self.mirrors.hosts
+
+
+async def _default_registries(provider: Provider) -> set[str]:
+    pip = await asyncio.create_subprocess_exec(
+        sys.executable,
+        "-I",
+        "-c",
+        registries.ASK_PIP,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
+    )
+    usual = toolchains.choose(dict.fromkeys(("node", "go", "ruby"))) if provider.shares_host_programs else {}
+    said = await try_sandbox(provider, registries.ASK_FOR_DEFAULTS, tuple(usual.values()))
+    return registries.hosts_in(f"{said} {(await pip.communicate())[0].decode()}")
+
+
+@dataclass
+class Gate:
+    """One sandbox's way out."""
+
+    network: Network
+    provider: Provider
+    phase: Literal["setup", "agent"]
+    workspace_id: str | None
+    """Whose log the requests go in."""
+    secret_scopes: list[str]
+    grant_scopes: list[str]
+    sources: dict[str, SourceCache]
+    """What origin serves, by name."""
+    hosts: set[str] = field(default_factory=set)
+    """Those that setup has used."""
+    on_refusal: Callable[[str], object] = len
+    mask: Mask = field(default_factory=lambda: Mask(()))
+    """For the secrets that the sandbox holds, which it could write into an address."""
+    _redirects: deque[str] = field(default_factory=lambda: deque(maxlen=1000))
+    _unlogged: list[NetworkRequest] = field(default_factory=list)
+
+    async def serve(self, _: Message, stream: Stream) -> None:
+        await ProxyConnection(stream, self, self.network.authority).serve()
+
+    def secrets(self, sql: Connection) -> list[Secret]:
+        return self.network.vault.open(sql, self.secret_scopes)
+
+    async def rules(self) -> Rules:
+        shared, settings = self.network, self.network.settings
+        if settings.network == "off":
+            return Rules("off")
+        secrets, grants = await shared.database.read(
+            lambda sql: (self.secrets(sql), network.granted(sql, self.grant_scopes))
+        )
+        known = await shared.registries(self.provider)
+        bound = [Credential(s.name, s.host, s.value, s.placeholder) for s in secrets if s.host]
+        return Rules(
+            mode="open" if self.phase == "setup" else settings.network,
+            allowed=[*(grant.host for grant in grants), *(secret.host.removeprefix("http://") for secret in bound)],
+            downloads=known | self.hosts,
+            redirects=self._redirects,
+            private=[*settings.private_hosts, *known],  # whoever runs the server chose its registries
+            credentials=[*bound, *shared.mirrors.credentials],
+        )
+
+    async def origin(self, path: str, body: AsyncIterable[bytes], *, gzipped: bool) -> tuple[str, AsyncIterable[bytes]]:
+        return await origin.answer(self.sources, path, body, gzipped=gzipped)
+
+    def heading(self, visit: Visit) -> None:
+        if visit.refusal:
+            self.on_refusal(self._masked(visit.refusal))
+        elif self.phase == "setup" and len(self.hosts) < MAX_HOSTS:
+            self.hosts.add(visit.target.authority)
+        if visit.redirect:
+            self._redirects.append(visit.redirect)
+
+    def record(self, visit: Visit) -> None:
+        """Requests that end close together share a commit."""
+        request = NetworkRequest(
+            time=datetime.now(UTC),
+            phase=self.phase,
+            method=visit.method[:20],
+            url=self._masked(visit.target.url.partition("?")[0])[:1000],
+            status=visit.status,
+            refusal=visit.refusal and self._masked(visit.refusal),
+            secrets=sorted(visit.credentials),
+            sent_bytes=visit.sent_bytes,
+            received_bytes=visit.received_bytes,
+        )
+        self._unlogged.append(request)
+        if len(self._unlogged) == 1:
+            asyncio.get_running_loop().call_later(0.05, self.flush)
+
+    def flush(self) -> None:
+        made, self._unlogged = self._unlogged, []
+        if made and (workspace_id := self.workspace_id):
+            self.network.database.write(lambda sql: network.log_requests(sql, workspace_id, made))
+
+    def _masked(self, text: str) -> str:
+        return self.mask.whole(text.encode()).decode()
