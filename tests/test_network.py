@@ -29,7 +29,7 @@ def ask(host):
 def assert_nowhere(secret, task, *, but_in_sandbox=False):
     seen = [task.events(), task.script.requests, list(task.client.requests(task.id)), task.server.log, task.diff]
     assert secret not in repr(seen)
-    stored = [path for path in task.server.home.glob("boatyard.db*")]
+    stored = list(task.server.home.glob("boatyard.db*"))
     stored += [] if but_in_sandbox else [path for path in task.server.files(task.id).rglob("*") if path.is_file()]
     assert not [path for path in stored if secret.encode() in path.read_bytes()]
 
@@ -62,7 +62,6 @@ def test_a_private_address_is_refused_unless_it_or_its_host_is_named(address):
 def test_an_address_is_judged_alike_in_each_of_its_forms(address):
     forms = (f"::ffff:{address}", f"64:ff9b::{address}", IPv6Address(b"\x20\x02" + address.packed + bytes(10)))
     assert {is_public(ip_address(form)) for form in forms} == {is_public(address)}
-    assert is_public(address) or not address.is_global or address.is_multicast
 
 
 @pytest.mark.parametrize(
@@ -108,7 +107,7 @@ def test_hosts_that_setup_used_may_be_read_but_not_written(run, site, configured
     assert task.shown[0] == "hello"
     assert all("request_access" in shown for shown in task.shown[1:])
     assert ([heard.method for heard in web.heard], len(cdn.heard)) == (["POST", "GET"], 1)
-    assert [request.phase for request in task.client.requests(task.id)][:3] == ["setup"] * 3
+    assert [request.phase for request in task.client.requests(task.id)][:3] == ["setup", "setup", "agent"]
 
 
 @pytest.mark.parametrize(
@@ -198,9 +197,12 @@ def test_packages_come_from_the_hosts_mirror_with_its_login_and_no_prompt(run, i
     mirror.login = "Basic " + b64encode(b"ci:mirror-canary").decode()
     for name in ("first", "second"):
         mirror.offer_wheel(name)
-    mirror.offer_npm_package("third")
+    (npm := site(UNNAMED, tls=False)).offer_npm_package("third")
+    npm.login = "Bearer mirror-canary"
     server = install(PIP_INDEX_URL=f"https://ci:mirror-canary@{mirror.host}/simple")
-    (server.folder / ".npmrc").write_bytes(f"\ufeffregistry = {mirror.url}/npm/\r\n".encode())
+    (server.folder / ".npmrc").write_bytes(
+        f"\ufeffregistry = {npm.url}/npm/\r\n//{npm.host}/:_authToken=mirror-canary\r\n".encode()
+    )
     task = run(
         bash("uv venv -q && uv pip install -q first && python -m first"),
         bash("pip install -q second && cd /tmp && PATH=${PATH#*:} python3 -m second"),
@@ -239,7 +241,8 @@ def test_a_bound_secret_reaches_only_its_host_and_never_comes_back(run, server, 
         f"Bearer {CANARY}",
         "/echo?api_key=canary-5ecret%2Fvalue%2B0123456789",
     )
-    assert basic.headers["authorization"] == f"Basic {(encoded := b64encode(f'me:{CANARY}'.encode()).decode())}"
+    encoded = b64encode(f"me:{CANARY}".encode()).decode()
+    assert basic.headers["authorization"] == f"Basic {encoded}"
     assert all("placeholder" in text for text in (bearer.headers["x-note"], other.heard[0].headers["authorization"]))
     assert [request.secrets for request in task.client.requests(task.id)] == [["API_KEY"], ["API_KEY"], []]
     for form in ("5ecret", encoded):

@@ -85,7 +85,7 @@ def test_a_runaway_command_fails_alone_and_says_which_limit_it_met(server, run):
         bash(
             "python3 -c 'import threading as t, time\nfor _ in range(2000): t.Thread(target=time.sleep, args=[9], daemon=True).start()'"
         ),
-        bash("while :; do head -c 20M /dev/zero >/tmp/$((n++)); sleep .02; done"),
+        bash("for n in {1..200}; do head -c 20M /dev/zero >/tmp/$n; sleep .05; done"),
         bash("rm /tmp/[0-9]*; echo alive"),
     )
     assert [result.ended_by or result.limit for result in task.results[1:]] == ["memory", "processes", "disk", None]

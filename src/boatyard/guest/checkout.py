@@ -109,17 +109,25 @@ class Checkout:
             self.git("update-ref", "-d", "HEAD")
         if over != (snapshot or "nothing"):
             target = snapshot or git("mktree")
-            git("read-tree", "-u", *(["--reset"] if over in ("nothing", "anything") else ["-m", over]), target)
+            # A merge touches only what differs. git refuses it in a tree that was copied, whose files all seem new.
+            if over in ("nothing", "anything") or not git.succeeds("read-tree", "-u", "-m", over, target):
+                if over not in ("nothing", "anything"):
+                    git("update-index", "-q", "--refresh", ok=(0, 1))
+                git("read-tree", "-u", "--reset", target)
             _copy_index(self._shadow, self._dot_git)
         if snapshot != head:
             self.git("read-tree", *(["--reset", head] if head else ["--empty"]))
-        self._head, self._head_files, self._tree = head, self._read_head_files(), None
-        if over == "nothing":
-            self._watcher.restart()
-        else:  # a large tree takes a while to watch, and the first command need not wait for that
+        self._tree = None
+        return self.resume(head, quickly=over != "nothing")
+
+    def resume(self, head: str | None, quickly: bool = True) -> Message:
+        """Take the tree to be as it was last saved. `quickly` does not wait until all of it is watched."""
+        self._head, self._head_files, self._touched = head, self._read_head_files(), False
+        if quickly:
             self._watcher.lose_track()
-            self._touched = False
             in_background(self._start_watching)
+        else:
+            self._watcher.restart()
         return {}
 
     def attach(self, branch: str, *, origin: bool = False) -> None:

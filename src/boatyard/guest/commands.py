@@ -1,7 +1,6 @@
 """All the sandbox's commands: those that an action waits for, background jobs, and services."""
 
 import os
-import signal
 import time
 from contextlib import suppress
 from itertools import count
@@ -11,7 +10,7 @@ from threading import Event, RLock
 from . import limits
 from .command import PRELUDE, Command, Listener
 from .output import Spill
-from .processes import in_background
+from .processes import family, in_background, terminate
 from .protocol import Message
 
 MAX_JOBS = 50
@@ -41,8 +40,7 @@ class Commands:
                 with saved.open("a") as shell:  # a shell's saved variables would otherwise bring back the old ones
                     shell.writelines(_assignment(name, variables.get(name)) for name in changed if name.isidentifier())
             while changed and self._waiting:
-                with suppress(ProcessLookupError):  # asked politely, it would save its old variables
-                    os.kill(self._waiting.popitem()[1].process.pid, signal.SIGKILL)
+                self._waiting.popitem()[1].kill("stop")
             self._variables, self._limits = variables, limits
             self.secrets = [secret.encode() for secret in secrets]
 
@@ -102,12 +100,11 @@ class Commands:
 
     def kill_all(self, reason: str) -> None:
         """Mark what we know of, then end every process that any command has left behind."""
-        for command in (*self._running, *self._jobs.values()):
-            command.kill(reason)
-        if os.getpid() == 1:
-            with self._lock, suppress(ProcessLookupError):
-                self._waiting.clear()
-                os.kill(-1, signal.SIGKILL)
+        with self._lock:  # so that the next command does not start into it
+            for command in (*self._running, *self._jobs.values()):
+                command.kill(reason)
+            self._waiting.clear()
+            terminate(lambda: family(os.getpid()))
 
     def _keep_running(self, source: str, number: int) -> None:
         failures = 0

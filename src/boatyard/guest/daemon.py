@@ -97,6 +97,8 @@ class Guest:
                 return self._checkout.receive(stream, **args)
             case "restore":
                 return self._checkout.restore(**args)
+            case "resume":
+                return self._checkout.resume(**args)
             case "capture":
                 return self._checkout.capture(stream, **args)
             case "seal":

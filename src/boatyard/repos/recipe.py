@@ -13,7 +13,7 @@ from boatyard.repos.submodules import Submodule, submodules
 # For each language, the first lock file that the repository has at its top says how to install.
 INSTALLS = {
     "python": {
-        "uv.lock": "uv sync --frozen",
+        "uv.lock": "uv venv -q --seed --allow-existing && uv sync --frozen --inexact",
         "poetry.lock": "uv venv -q --seed --allow-existing && VIRTUAL_ENV=$PWD/.venv uv tool run poetry install",
         "Pipfile.lock": "PIPENV_VENV_IN_PROJECT=1 uv tool run pipenv sync --dev",
         "requirements.txt": "uv venv -q --seed --allow-existing && uv pip install {requirements}",

@@ -142,6 +142,11 @@ class Guest:
         await self._op("restore", args)
         self.changed = False
 
+    async def resume(self, head: str | None) -> None:
+        """Tell a guest that has just woken that nothing has changed since the last checkpoint."""
+        await self._op("resume", {"head": head})
+        self.changed = False
+
     async def seal(self, commit: str) -> list[str]:
         """The tracked files that setup had changed."""
         return self._checked(Sealed.model_validate, await self._op("seal", {"commit": commit})).undone

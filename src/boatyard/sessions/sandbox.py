@@ -59,11 +59,12 @@ class Sandbox:
     async def connect(self) -> Guest:
         if guest := await self.reconnect():
             return guest
+        slept = self._state.sandbox == "hibernated"
         await self._record(SandboxChanged(status="starting"))
         try:
             recipe = await self._environments.recipe(self._history.base)
             if self._state.has_files and await self._provider.has_files(self._id):
-                guest, news = await self._wake(recipe), []
+                guest, news = await self._wake(recipe, all_saved=slept and not self._state.left_out), []
             else:
                 guest, news = await self._build(recipe), self._news(recipe)
             await self._adopt(guest, recipe)
@@ -104,11 +105,13 @@ class Sandbox:
         self._hang_up()
         await self._provider.destroy(self._id)
 
-    async def _wake(self, recipe: Recipe) -> Guest:
+    async def _wake(self, recipe: Recipe, *, all_saved: bool) -> Guest:
         await self._provider.start(self._id, self._blueprint(recipe))
         guest = await await_guest(self._provider, self._id)
         if self._state.is_stale:
             await self._restore(guest, over="anything")
+        elif all_saved:
+            await guest.resume((await self._history.latest())[1])
         return guest
 
     async def _build(self, recipe: Recipe) -> Guest:

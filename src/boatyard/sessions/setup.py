@@ -73,8 +73,9 @@ async def perform(guest: Guest, task: Task, seconds: float, show: Callable[[str]
         return None
     if task.warning:
         return f"{task.warning} It ended with:\n{result.stdout.strip()[-600:]}".removesuffix(" It ended with:\n")
+    first, *more = task.title.splitlines() or [task.command]
     raise SetupFailed(
-        f"`{task.title[:200]}` {_ending(result, seconds)}:\n{(result.stdout + result.stderr).strip()[-LOG_CHARACTERS:]}"
+        f"`{first[:200]}{' ...' * bool(more)}` {_ending(result, seconds)}:\n{(result.stdout + result.stderr).strip()[-LOG_CHARACTERS:]}"
     )
 
 

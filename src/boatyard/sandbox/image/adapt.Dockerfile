@@ -4,7 +4,7 @@ FROM ${IMAGE}
 ARG ID
 ARG GIT_CONFIG
 USER 0
-RUN mkdir -p /workspace /home/agent /var/lib/boatyard /opt/boatyard /tmp \
+RUN mkdir -p /workspace /home/agent /var/lib/boatyard /opt/boatyard /run/boatyard /tmp && chmod 1777 /run/boatyard \
     && echo "agent:x:${ID}:${ID}::/home/agent:/bin/sh" >>/etc/passwd && echo "agent:x:${ID}:" >>/etc/group \
     && printf %s "${GIT_CONFIG}" >/home/agent/.gitconfig \
     && { find / -xdev -type d -exec chown -h "${ID}:${ID}" {} + ; \

@@ -48,7 +48,7 @@ class Containers:
         await self._engine("start", name)
 
     async def has_files(self, sandbox_id: str) -> bool:
-        return await self._inspect("container", self._container(sandbox_id), ".Id") is not None
+        return await self._inspect("container", self._container(sandbox_id), ".ID") is not None
 
     async def connect(self, sandbox_id: str) -> socket.socket | None:
         if await self._inspect("container", self._container(sandbox_id), ".State.Running") is not True:
@@ -166,7 +166,7 @@ class Containers:
     async def _adapted(self, image: str) -> str:
         if not await self._has("image", image):
             await self._engine("pull", image)
-        source = await self._inspect("image", image, ".Id")
+        source = await self._inspect("image", image, ".ID")
         tag = f"boatyard-adapted:{digest(source, GIT_CONFIG, (IMAGE_FILES / 'adapt.Dockerfile').read_bytes())}"
         if not await self._has("image", tag):
             await self._build(
@@ -203,7 +203,7 @@ class Containers:
         await self._engine("build", *options, *(f"--build-arg={argument}" for argument in arguments), str(IMAGE_FILES))
 
     async def _has(self, kind: str, name: str) -> bool:
-        return await self._inspect(kind, name, ".Id") is not None
+        return await self._inspect(kind, name, ".ID") is not None
 
     async def _facts(self) -> dict[str, Any]:
         self._known_facts = self._known_facts or json.loads(await self._engine("info", "--format={{json .}}"))
