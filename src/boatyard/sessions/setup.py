@@ -74,9 +74,8 @@ async def perform(guest: Guest, task: Task, seconds: float, show: Callable[[str]
     if task.warning:
         return f"{task.warning} It ended with:\n{result.stdout.strip()[-600:]}".removesuffix(" It ended with:\n")
     first, *more = task.title.splitlines() or [task.command]
-    raise SetupFailed(
-        f"`{first[:200]}{' ...' * bool(more)}` {_ending(result, seconds)}:\n{(result.stdout + result.stderr).strip()[-LOG_CHARACTERS:]}"
-    )
+    log = (result.stdout + result.stderr).strip()[-LOG_CHARACTERS:]
+    raise SetupFailed(f"`{first[:200]}{' ...' * bool(more)}` {_ending(result, seconds)}:\n{log}")
 
 
 def _ending(result: CommandResult, seconds: float) -> str:
