@@ -54,7 +54,11 @@ def test_a_database_from_a_later_version_is_refused(tmp_path):
 def test_a_slow_follower_misses_no_event(tmp_path):
     async def scenario(log):
         record = sessions.WorkspaceRecord("s", "admin", None, None, None, "branch", "process", None)
-        await log.database.write(lambda sql: sessions.create(sql, record, title="", agent="", model=""))
+        await log.database.write(
+            lambda sql: (
+                sessions.add_workspace(sql, record) or sessions.create(sql, "s", record, title="", agent="", model="")
+            )
+        )
         following, seen = log.follow("s", 0, patience=0.01), []
         await anext(following)
         for burst in (3, 700, 1, 499, 500):

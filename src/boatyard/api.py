@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, ConfigDict, Field
 
 from boatyard.events.types import Event
-from boatyard.events.values import SandboxStatus, Status, Text, Usage, Value
+from boatyard.events.values import Checks, SandboxStatus, Status, Text, Usage, Value
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
 MAX_BODY_BYTES = 32 << 20
@@ -26,6 +26,18 @@ class Body(Value):
     model_config = ConfigDict(extra="forbid", defer_build=False, use_attribute_docstrings=True)
 
 
+Dollars = Annotated[float, Field(ge=0, le=1e9)]
+
+
+class NewAttachment(Body):
+    name: str = Field(max_length=200, pattern=r"^[^/\x00-\x1f]*[^/.\x00-\x1f][^/\x00-\x1f]*$")
+    content: str
+    """In base64."""
+
+
+Attachments = Annotated[list[NewAttachment], Field(max_length=20)]
+
+
 class NewSession(Body):
     prompt: Message
     repo: Name | None = None
@@ -37,17 +49,49 @@ class NewSession(Body):
     agent: Name | None = None
     uncommitted: str | None = None
     """A git patch in base64, committed on top of the base before the agent starts."""
+    base_commit: str | None = Field(default=None, pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")
+    """Start from this commit, and see nothing later: the sandbox gets no origin."""
+    publish: bool = True
+    """Without it, the work is only a diff."""
+    budget_usd: Dollars | None = None
+    """For the session and all its children. 0 lifts it. Defaults to the server's."""
+    plan: bool = False
+    """Change nothing until a person has approved a plan."""
+    attempts: int = Field(default=1, ge=1, le=10)
+    attempt_models: list[Name] = Field(default_factory=list, max_length=10)
+    """The attempts take these in turn. By default, all have the session's model."""
+    attachments: Attachments = Field(default_factory=list)
 
 
 class NewMessage(Body):
     text: Message
     model: Name | None = None
     """Switches the session to this model."""
+    attachments: Attachments = Field(default_factory=list)
+
+
+class NewBudget(Body):
+    usd: Dollars
+
+
+class Choice(Body):
+    attempt: Name
+    """The id of the attempt's session."""
+
+
+class NewNote(Body):
+    repo: Name
+    text: Annotated[Message, Field(max_length=2000)]
 
 
 class Moment(Body):
     at: int = Field(ge=1)
     """The seq of an event. The conversation and the files will be as they were just after it."""
+
+
+class Rewind(Moment):
+    force: bool = False
+    """Go on even if that may overwrite a file that is too large for any checkpoint to hold."""
 
 
 class NewSecret(Body):
@@ -98,7 +142,14 @@ class Session(Value):
     branch: str | None
     """Null until there is work on it."""
     pull_request_url: str | None = None
+    parent: str | None
+    checks: Checks | None
+    """How the repository's checks ended on the latest work. Null if there are none, or no work."""
     usage: Usage
+    """Of this session alone."""
+    spent_usd: float | None
+    """With its children, if it is the first of its family."""
+    budget_usd: float | None
     last_seq: int
     created_at: datetime
     updated_at: datetime
@@ -179,6 +230,30 @@ class BuildEnded(Value):
     failure: Text | None = None
     warnings: list[Text] = Field(default_factory=list)
     hosts: list[Text] = Field(default_factory=list)
+
+
+class Note(Value):
+    id: str
+    scope: str
+    text: str
+    session: str | None
+    """The one whose agent proposed it."""
+    accepted: bool
+
+
+class NotePage(Value):
+    notes: list[Note]
+
+
+class Spending(Value):
+    key: str
+    calls: int
+    usage: Usage
+
+
+class SpendingPage(Value):
+    month: str
+    rows: list[Spending]
 
 
 class Collected(Value):

@@ -27,6 +27,7 @@ from boatyard.server.guard import Guard
 from boatyard.sessions.administration import Administration
 from boatyard.sessions.collection import collect, sweep_sandboxes
 from boatyard.sessions.environments import Environments
+from boatyard.sessions.family import Family
 from boatyard.sessions.files import Files
 from boatyard.sessions.network import Network
 from boatyard.sessions.queue import TurnQueue
@@ -61,13 +62,12 @@ async def _serve(
     log = Log(database, Blobs(settings.home / "blobs"))
     network = Network(database, Vault(settings.encryption_key()), settings)
     workspaces = Workspaces(log, Providers(settings), Environments(network), network)
-    models, queue = Models(settings.model), TurnQueue(database)
-    worker = Worker(log, queue, workspaces, models, settings)
-    use_cases = UseCases(
-        Sessions(log, queue, worker, workspaces, models),
-        Files(log, queue, worker, workspaces),
-        Administration(log, workspaces, network),
-    )
+    models, queue = Models(settings.model, log.read), TurnQueue(database)
+    family = Family(log, queue, workspaces, settings.max_subagents)
+    log.on_status = family.on_status
+    worker = Worker(log, queue, workspaces, family, models, settings)
+    parts = log, queue, worker, workspaces, family, models, settings
+    use_cases = UseCases(Sessions(*parts), Files(*parts), Administration(log, workspaces, network))
     hosts = [host, urlsplit(settings.url or "").hostname or host, *settings.allowed_hosts]
     guard = Guard(application(use_cases), Accounts(settings.admin_token()), hosts)
 

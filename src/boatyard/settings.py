@@ -7,10 +7,19 @@ import tomllib
 from difflib import get_close_matches
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, Field, ValidationError
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
 from boatyard.errors import Invalid
 
@@ -29,11 +38,53 @@ def _hosts_or_ranges(entries: list[str]) -> list[str]:
 Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
+def _pairs(value: object) -> object:
+    """`bash=ask, fetch=deny` in a variable, or a table in a file."""
+    if isinstance(value, str):
+        value = dict(pair.partition("=")[::2] for pair in value.split(",") if pair.strip())
+    return (
+        {str(tool).strip(): str(rule).strip().lower() for tool, rule in value.items()}
+        if isinstance(value, dict)
+        else value
+    )
+
+
+Approvals = Annotated[dict[str, Literal["allow", "ask", "deny"]], BeforeValidator(_pairs)]
+McpName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,40}$")]
+
+
+class McpServer(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    url: str | None = Field(default=None, pattern=r"^https?://")
+    headers: dict[str, str] = Field(default_factory=dict, repr=False)
+    command: str | None = None
+    description: str = Field(default="", max_length=300)
+    tools: list[str] = ["*"]
+    """Patterns of the tools that may be used."""
+
+    @model_validator(mode="after")
+    def _is_in_one_place(self) -> Self:
+        if bool(self.url) == bool(self.command):
+            raise ValueError("an MCP server needs either a url or a command")
+        return self
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="BOATYARD_", env_ignore_empty=True, str_strip_whitespace=True)
 
     home: Path = Field(default_factory=lambda: Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share", "boatyard"))
     model: str | None = None
+    fallback_models: Words = Field(default_factory=list)
+    subagent_model: str | None = None
+    summary_model: str | None = None
+    context_tokens: int = Field(default=150_000, ge=1000)
+    budget_usd: float = Field(default=20, ge=0, allow_inf_nan=False)
+    user_monthly_usd: float = Field(default=0, ge=0)
+    team_monthly_usd: float = Field(default=0, ge=0)
+    max_subagents: int = Field(default=4, ge=1)
+    approvals: Annotated[Approvals, NoDecode] = Field(default_factory=dict)
+    mcp: dict[McpName, McpServer] = Field(default_factory=dict, repr=False)
     token: str | None = Field(default=None, repr=False, pattern=r"^[!-~]+$")
     url: str | None = Field(default=None, pattern=r"^https?://")
     allowed_hosts: Words = Field(default_factory=list)
@@ -60,6 +111,8 @@ class Settings(BaseSettings):
     def load(cls) -> "Settings":
         try:
             from_environment = cls()
+        except SettingsError:
+            raise Invalid("BOATYARD_MCP is not JSON; name MCP servers in boatyard.toml instead.") from None
         except ValidationError as error:
             raise Invalid(f"BOATYARD_{describe(error, cls, str.upper)}") from None
         home = from_environment.home.expanduser().absolute()

@@ -111,7 +111,7 @@ class Chat:
 
     def read(self, body):
         require(body["stream"] and body["stream_options"] == {"include_usage": True}, "usage was not asked for")
-        for tool in body["tools"]:
+        for tool in body.get("tools", ()):
             require(
                 tool["type"] == "function" and set(tool["function"]) == {"name", "description", "parameters"},
                 "bad tool",

@@ -4,20 +4,29 @@ import hashlib
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from sqlalchemy import Connection, bindparam, delete, insert, select
+from sqlalchemy import BindParameter, Connection, bindparam, delete, insert, select
 
 from boatyard.api import SecretInfo
 from boatyard.errors import Unavailable
-from boatyard.store.schema import secrets
+from boatyard.store.schema import retired_secrets, secrets
 
 NONCE_BYTES = 12
-_IN_SCOPES = select(secrets).where(secrets.c.scope.in_(bindparam("scopes", expanding=True))).order_by(secrets.c.name)
+_SCOPES: BindParameter[str] = bindparam("scopes", expanding=True)
+_IN_SCOPES = select(secrets).where(secrets.c.scope.in_(_SCOPES)).order_by(secrets.c.name)
+_EVER_EXPOSED = (
+    select(*retired_secrets.c["scope", "name", "sealed"])
+    .where(retired_secrets.c.scope.in_(_SCOPES))
+    .union_all(
+        select(*secrets.c["scope", "name", "sealed"]).where(secrets.c.scope.in_(_SCOPES), secrets.c.host.is_(None))
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,17 @@ class Vault:
         sql.execute(insert(secrets).values(**place, sealed=sealed, updated_at=time.time()))
 
     def remove(self, sql: Connection, scope: str, name: str) -> bool:
+        """Sandboxes may have written an exposed value to their files, so it is kept, to be masked and held back."""
+        if sealed := sql.scalar(select(secrets.c.sealed).filter_by(scope=scope, name=name, host=None)):
+            sql.execute(insert(retired_secrets).values(scope=scope, name=name, sealed=sealed))
         return bool(sql.execute(delete(secrets).filter_by(scope=scope, name=name)).rowcount)
+
+    def ever_exposed(self, sql: Connection, scopes: Sequence[str]) -> list[str]:
+        values = []
+        for scope, name, sealed in sql.execute(_EVER_EXPOSED, {"scopes": scopes}):
+            with suppress(InvalidTag):
+                values.append(self._unsealed(sealed, scope, name, None))
+        return values
 
     def listing(self, sql: Connection) -> list[SecretInfo]:
         rows = sql.execute(select(secrets).order_by(secrets.c.scope, secrets.c.name))
@@ -63,14 +82,17 @@ class Vault:
             sql.execute(_IN_SCOPES, {"scopes": scopes}), key=lambda row: scopes.index(row.scope)
         ):
             try:
-                value = self._cipher.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], _bound_to(scope, name, host))
+                value = self._unsealed(sealed, scope, name, host)
             except InvalidTag:
                 raise Unavailable(
                     f"The secret {name} was stored under another BOATYARD_SECRET_KEY; "
                     "start the server with that key, or set the secret again."
                 ) from None
-            opened[name] = Secret(name, host, value.decode(), updated_at)
+            opened[name] = Secret(name, host, value, updated_at)
         return list(opened.values())
+
+    def _unsealed(self, sealed: bytes, scope: str, name: str, host: str | None) -> str:
+        return self._cipher.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], _bound_to(scope, name, host)).decode()
 
 
 def _bound_to(scope: str, name: str, host: str | None) -> bytes:

@@ -3,14 +3,14 @@
 import asyncio
 import codecs
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from boatyard.agent.surroundings import Interruption
 from boatyard.agent.turn import Turn
 from boatyard.errors import BoatyardError, Unavailable, explained
 from boatyard.events.results import ErrorResult, ImageResult, Result
-from boatyard.events.types import Action, Live, Question, UserMessage
+from boatyard.events.types import Action, ActionBegun, Live
 from boatyard.guest.protocol import LinkClosed, TooLong
 from boatyard.sandbox.guest import Fenced, ImageData, Outcome, Unstarted
 from boatyard.store.blobs import Blobs
@@ -23,17 +23,8 @@ UNKNOWN = ErrorResult(
     message="The sandbox went away, so the outcome of this call is unknown: it may have run wholly, in part, or not "
     "at all. It was not repeated. Check before you run it again."
 )
-NOT_RUN = ErrorResult(message="The user stopped the turn, and this call did not run.", retry=True)
-
-
-OVERTAKEN = ErrorResult(message="The user has written meanwhile, so they were not asked. Read that first.", retry=True)
-
-
-class Unanswered(Exception):
-    """Ends the turn. With the answer, the action runs again from its top."""
-
-    def __init__(self, question: Question) -> None:
-        self.question = question
+NOT_RUN = ErrorResult(message="The user stopped the turn, and this call did not run.", skipped=True)
+CUT_SHORT = ErrorResult(message="The user stopped the turn before this call had finished. It may have run in part.")
 
 
 @dataclass
@@ -42,17 +33,19 @@ class ToolContext:
 
     turn: Turn
     action: Action
-    _asked: int = 0
+    _is_repeatable: bool = False
+    _runs: int = 0
 
     async def run(self) -> Result:
-        action, tools = self.action, self.turn.agent.tools
+        action, tools = self.action, (await self.turn.briefing()).tools
         if action.malformed:
             return ErrorResult(message=f"{action.malformed} The call did not run.")
         if action.tool not in tools:
             return ErrorResult(message=f"There is no tool {action.tool}. The tools are {', '.join(tools)}.")
+        self._is_repeatable, self._runs = tools[action.tool].is_repeatable, self._runs + 1
         try:
             return await tools[action.tool].call(self, action.arguments)
-        except (BoatyardError, Fenced, Superseded, Unanswered):
+        except (BoatyardError, Fenced, Superseded, Interruption):
             raise  # no sandbox to be had, no longer our turn, or a person is needed: the action stays to be done
         except Exception as error:
             if known := explained(error):
@@ -60,26 +53,28 @@ class ToolContext:
             logger.exception("The tool %s failed", action.tool)
             return ErrorResult(message=f"The tool failed: {error}")
 
-    def ask(self, topic: str, text: str, options: Sequence[str] = ()) -> UserMessage:
-        """A person's answer. Until there is one, this does not return, and the session waits."""
-        self._asked += 1
-        if self._asked <= len(answers := self.turn.state.answers):
-            return answers[self._asked - 1]
-        raise Unanswered(Question(cause=self.action.seq, topic=topic, text=text, options=list(options)))
+    async def begin_once(self) -> bool:
+        """Before an effect outside the sandbox. False if an earlier run of this action may have had it already."""
+        if is_first := self.turn.state.begun != self.action.seq:
+            await self.turn.record(ActionBegun(cause=self.action.seq))
+        return is_first
 
     async def in_sandbox(self, do: str, **arguments: Any) -> Result:
         """Have the guest do this action's work, exactly once however often the link or the worker breaks."""
         turn, decoder = self.turn, codecs.getincrementaldecoder("utf-8")("replace")
+
+        name = f"{self.action.seq}.{self._runs}" if self._runs > 1 else str(self.action.seq)
+        call = {"do": do, "read_only": turn.is_read_only, **arguments}
 
         def show(output: bytes) -> None:
             turn.show(Live(type="output", text=decoder.decode(output)))
 
         for _ in range(LINK_ATTEMPTS):
             guest = await turn.workspace.guest()
-            if turn.state.in_doubt is self.action:
+            if turn.state.in_doubt is self.action and not (self._is_repeatable or do == "merge"):
                 return UNKNOWN
             try:
-                outcome = await guest.act(turn.driver, str(self.action.seq), {"do": do, **arguments}, show)
+                outcome = await guest.act(turn.driver, name, call, show)
             except LinkClosed as error:
                 cause = error
             except TooLong as error:
@@ -91,6 +86,8 @@ class ToolContext:
 
 async def abandon(turn: Turn, action: Action) -> Result:
     """End an action that a stop has overtaken, and say how far it got."""
+    if action.seq == turn.state.begun or action.tool == "task":
+        return CUT_SHORT
     outcome: Outcome = Unstarted(kind="unstarted")
     if turn.state.sandbox_ready:
         try:

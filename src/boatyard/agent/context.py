@@ -3,78 +3,130 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from boatyard.agent.render import render
+from pydantic_core import to_json
+
+from boatyard.agent.render import render, spoken
 from boatyard.events.results import ImageResult
 from boatyard.events.state import Input, SessionState, Step
 from boatyard.events.types import Action, Observation, Omission, UserMessage
-from boatyard.models.interface import AnsweredCall, Exchange, Image, Message, Preamble, Prompt, Request
+from boatyard.models.interface import AnsweredCall, Exchange, Image, Message, Preamble, Prompt
 from boatyard.store.blobs import Blobs
 
-DROPPED = (
-    "<notice>Your earlier steps were dropped here to fit the context window. The files keep your changes.</notice>"
-)
+BYTES_PER_TOKEN, IMAGE_TOKENS = 3.5, 1600
+BULKY_CHARACTERS, KEPT_CHARACTERS = 600, 200
+
+
+@dataclass(frozen=True)
+class Weight:
+    """Roughly, in tokens."""
+
+    whole: float
+    bulky: float
+    """The part that masking would free."""
 
 
 class Context:
     def __init__(self, preamble: Preamble, session_id: str, blobs: Blobs) -> None:
-        self._preamble, self._session_id, self._blobs = preamble, session_id, blobs
+        self.preamble, self._session_id, self._blobs = preamble, session_id, blobs
         self._rules: tuple[str, dict[Omission, int]] | None = None
         self._messages: list[Message] = []
-        self._steps_rendered = 0
+        self._tokens = 0.0
+        self.weights: list[Weight] = []
+        """Of each step in the state."""
         self.call_ids: set[str] = set()
 
-    async def request(self, state: SessionState) -> tuple[Request, int]:
-        """The next request, and the seq of the last event that it takes into account."""
-        seen, inbox, model, trimmed = state.seq, list(state.inbox), state.model, state.trimmed
+    async def update(self, state: SessionState) -> None:
+        model, trimmed = state.model, state.trimmed
         if self._rules != (model, trimmed):
-            self._rules, self._messages, self._steps_rendered = (model, trimmed), [], 0
-        for step in state.steps[self._steps_rendered :]:
-            dropped = step.reply.seq <= trimmed.get("history", 0)
-            exchange = None if dropped else await self._exchange(step, model, trimmed)
-            _say(self._messages, [item for item in step.inputs if not dropped or isinstance(item, UserMessage)])
-            if exchange:
-                self._messages.append(exchange)
-            elif not (isinstance(last := self._messages[-1], Prompt) and last.text.endswith(DROPPED)):
-                _add_text(self._messages, DROPPED)
-            self.call_ids.update(action.call_id for action in step.actions)
-            self._steps_rendered += 1
-        messages = self._messages.copy()
-        _say(messages, inbox)
-        return Request(self._preamble, messages, len(state.steps)), seen
+            self._rules, self._messages, self.weights, self.call_ids = None, [], [], set()
+            await self._say(self._messages, state.earlier, trimmed)
+            if state.summary:
+                _add(self._messages, Prompt(f"<notice>{state.summary}</notice>"))
+            self._rules, self._tokens = (model, trimmed), _tokens(self.preamble) + sum(map(_tokens, self._messages))
+        for step in state.steps[len(self.weights) :]:
+            prompts: list[Message] = []
+            await self._say(prompts, step.inputs, trimmed)
+            exchange = await self._exchange(step, model, trimmed)
+            for message in (*prompts, exchange):
+                _add(self._messages, message)
+            bulky = sum(
+                _tokens(call) for call in exchange.calls.values() if call.image or len(call.result) > BULKY_CHARACTERS
+            )
+            self.weights.append(Weight(sum(map(_tokens, (*prompts, exchange))), bulky))
+            self._tokens += self.weights[-1].whole
+            self.call_ids.update(exchange.calls)
+
+    def tokens(self, state: SessionState) -> float:
+        """The size of the next request, by our own estimate or the provider's last count, whichever is more."""
+        reply = state.last_reply
+        counted = reply.usage.input_tokens + self.weights[-1].whole if reply and reply.seq > state.trimmed_at else 0
+        return max(self._tokens, counted) + sum(_tokens(item.text) for item in state.inbox)
+
+    async def messages(self, state: SessionState) -> tuple[list[Message], int]:
+        """For the next request, with the seq of the last event that they take into account."""
+        seen, inbox = state.seq, list(state.inbox)
+        await self.update(state)
+        await self._say(messages := self._messages.copy(), inbox, state.trimmed)
+        return messages, seen
+
+    async def _say(self, messages: list[Message], inputs: Sequence[Input], trimmed: dict[Omission, int]) -> None:
+        for item in inputs:
+            if not isinstance(item, UserMessage):
+                _add(messages, Prompt(f"<notice>{item.text}</notice>"))
+                continue
+            attached = item.attachments if item.seq > max(trimmed.get("images", 0), trimmed.get("history", 0)) else []
+            images = [await self._image(each.image_type, each.blob) for each in attached if each.image_type]
+            _add(messages, Prompt(spoken(item), images))
 
     async def _exchange(self, step: Step, model: str, trimmed: dict[Omission, int]) -> Exchange:
         parts = step.reply.parts
         if step.reply.model != model or step.reply.seq <= trimmed.get("thinking", 0):
             # Thinking and signatures mean something only to the model that made them.
             parts = [part.model_copy(update={"native": {}}) for part in parts if part.kind != "thinking"]
-        calls = [
-            await self._answered(action, observation, with_image=observation.seq > trimmed.get("images", 0))
-            for action, observation in zip(step.actions, step.observations, strict=True)
-        ]
+        calls = [await self._answered(*pair, trimmed) for pair in zip(step.actions, step.observations, strict=True)]
         return Exchange(parts, {call.id: call for call in calls})
 
-    async def _answered(self, action: Action, observation: Observation, *, with_image: bool) -> AnsweredCall:
+    async def _answered(self, action: Action, observation: Observation, trimmed: dict[Omission, int]) -> AnsweredCall:
         result, image = observation.result, None
         text = render(result)
-        if isinstance(result, ImageResult) and with_image:
-            image = Image(result.media_type, await asyncio.to_thread(self._blobs.get, self._session_id, result.blob))
-        elif isinstance(result, ImageResult):
+        if observation.seq <= trimmed.get("output", 0):
+            if len(text) > BULKY_CHARACTERS or isinstance(result, ImageResult):
+                text = f"{text[:KEPT_CHARACTERS]}\n[The rest is left out to save room.]"
+        elif isinstance(result, ImageResult) and observation.seq <= trimmed.get("images", 0):
             text += " It is left out, because the model's provider refused it."
+        elif isinstance(result, ImageResult):
+            image = await self._image(result.media_type, result.blob)
         # Providers check the names of past calls too, and a model can invent any.
         return AnsweredCall(
             action.call_id, re.sub(r"[^a-zA-Z0-9_-]", "_", action.tool[:64]), action.arguments, text, image
         )
 
-
-def _say(messages: list[Message], inputs: Sequence[Input]) -> None:
-    for item in inputs:
-        _add_text(messages, item.text if isinstance(item, UserMessage) else f"<notice>{item.text}</notice>")
+    async def _image(self, media_type: str, blob: str) -> Image:
+        return Image(media_type, await asyncio.to_thread(self._blobs.get, self._session_id, blob))
 
 
-def _add_text(messages: list[Message], text: str) -> None:
+def _add(messages: list[Message], message: Message) -> None:
     """Some chat templates refuse two user messages in a row, so those are joined."""
-    if messages and isinstance(last := messages[-1], Prompt):
-        messages[-1] = Prompt(f"{last.text}\n\n{text}")
+    if isinstance(message, Prompt) and messages and isinstance(last := messages[-1], Prompt):
+        messages[-1] = Prompt(f"{last.text}\n\n{message.text}", [*last.images, *message.images])
     else:
-        messages.append(Prompt(text))
+        messages.append(message)
+
+
+def _tokens(item: str | Preamble | Message | AnsweredCall) -> float:
+    match item:
+        case str():
+            return len(item.encode()) / BYTES_PER_TOKEN
+        case Preamble():
+            return len(to_json(item)) / BYTES_PER_TOKEN
+        case Prompt():
+            return _tokens(item.text) + IMAGE_TOKENS * len(item.images)
+        case AnsweredCall():
+            return _tokens(item.result) + IMAGE_TOKENS * bool(item.image)
+        case Exchange():
+            said = sum(_tokens(part.text) for part in item.parts)
+            return said + sum(
+                _tokens(call) + len(to_json(call.arguments)) / BYTES_PER_TOKEN + 20 for call in item.calls.values()
+            )

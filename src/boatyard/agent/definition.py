@@ -1,4 +1,4 @@
-"""An agent is a folder: `instructions.md`, and an `agent.toml` that names its tools."""
+"""An agent is a folder: `instructions.md`, and an `agent.toml` that names its tools and middleware."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -9,7 +9,6 @@ from pydantic import BaseModel, ConfigDict
 
 from boatyard.agent.tool import Tool
 from boatyard.errors import Invalid
-from boatyard.models.interface import Preamble
 from boatyard.settings import parse_toml, validated
 
 BUILT_IN = Path(__file__).with_name("agents")
@@ -19,13 +18,17 @@ DEFAULT = "coder"
 class AgentFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
     tools: list[str]
+    middleware: list[str]
+    read_only: bool = False
 
 
 @dataclass(frozen=True)
 class Agent:
     name: str
     tools: dict[str, Tool]
-    preamble: Preamble
+    instructions: str
+    middleware: tuple[str, ...]
+    read_only: bool
 
 
 @cache
@@ -34,7 +37,7 @@ def agent_named(name: str) -> Agent:
     if name not in folders:
         raise Invalid(f"There is no agent {name}; the agents are {', '.join(sorted(folders))}.")
     file = folders[name] / "agent.toml"
-    names = validated(AgentFile, parse_toml(file.read_bytes(), str(file)), str(file)).tools
-    tools = {tool: Tool(getattr(import_module(f"boatyard.agent.tools.{tool}"), tool)) for tool in names}
+    written = validated(AgentFile, parse_toml(file.read_bytes(), str(file)), str(file))
+    tools = {tool: Tool(getattr(import_module(f"boatyard.agent.tools.{tool}"), tool)) for tool in written.tools}
     instructions = (folders[name] / "instructions.md").read_text("utf-8-sig").strip()
-    return Agent(name, tools, Preamble(instructions, [tool.schema for tool in tools.values()]))
+    return Agent(name, tools, instructions, tuple(written.middleware), written.read_only)

@@ -4,13 +4,15 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
-from boatyard.agent.calls import OVERTAKEN, ToolContext, Unanswered, abandon
-from boatyard.agent.middleware import MIDDLEWARE
+from boatyard.agent.calls import ToolContext, abandon
+from boatyard.agent.endings import closing_status, waiting_status
+from boatyard.agent.middleware import middleware
 from boatyard.agent.replies import consult_model
+from boatyard.agent.surroundings import Interruption
 from boatyard.agent.turn import Turn
 from boatyard.events.results import Result
 from boatyard.events.state import SessionState
-from boatyard.events.types import Action, Observation, Question, StatusChanged, UserMessage
+from boatyard.events.types import Action, Observation, Question
 
 
 class AskModel:
@@ -48,48 +50,46 @@ def next_move(state: SessionState) -> AskModel | RunAction | AbandonAction | Wai
 
 async def run_turn(turn: Turn) -> None:
     while move := next_move(turn.state):
-        match move:
-            case AskModel():
-                async with turn.stoppable():
-                    await ask_model(turn)
-            case RunAction(action):
-                async with turn.stoppable():
-                    await run_action(turn, action)
-            case AbandonAction(action):
-                await turn.record(Observation(cause=action.seq, tool=action.tool, result=await abandon(turn, action)))
-            case Wait(question):
-                options = f" [{' | '.join(question.options)}]" if question.options else ""
-                await turn.record_unless_overtaken(StatusChanged(status="waiting", reason=question.text + options))
-            case Finish():
-                await finish(turn)
+        try:
+            match move:
+                case AskModel():
+                    async with turn.stoppable():
+                        await ask_model(turn)
+                case RunAction(action):
+                    async with turn.stoppable():
+                        await run_action(turn, action)
+                case AbandonAction(action):
+                    await turn.record(
+                        Observation(cause=action.seq, tool=action.tool, result=await abandon(turn, action))
+                    )
+                case Wait(question):
+                    await turn.record_unless_overtaken(waiting_status(question))
+                case Finish():
+                    await finish(turn)
+        except Interruption as interruption:
+            await turn.record_unless_overtaken(interruption.event)
 
 
 async def ask_model(turn: Turn) -> None:
-    for before_model in MIDDLEWARE.before_model:
+    for before_model in middleware(turn.agent.middleware).before_model:
         if instead := await before_model(turn):
             return await turn.record(instead)
+        if not turn.state.needs_reply:
+            return None
     return await turn.record(*await consult_model(turn))
 
 
 async def run_action(turn: Turn, action: Action) -> None:
     run: Callable[[], Awaitable[Result]] = ToolContext(turn, action).run
-    for around_tool in reversed(MIDDLEWARE.around_tool):
+    for around_tool in reversed(middleware(turn.agent.middleware).around_tool):
         run = partial(around_tool, turn, action, run)
-    try:
-        result = await run()
-    except Unanswered as unanswered:
-        if not any(isinstance(item, UserMessage) for item in turn.state.inbox):
-            return await turn.record_unless_overtaken(unanswered.question)
-        result = OVERTAKEN
-    return await turn.record(Observation(cause=action.seq, tool=action.tool, result=result))
+    await turn.record(Observation(cause=action.seq, tool=action.tool, result=await run()))
 
 
 async def finish(turn: Turn) -> None:
-    for at_end in MIDDLEWARE.at_end:
+    for at_end in middleware(turn.agent.middleware).at_end:
         if instead := await at_end(turn):
             return await turn.record(instead)
-    if isinstance(next_move(turn.state), Finish):  # nobody has spoken meanwhile
-        stop = turn.state.stop
-        status = "archived" if stop and stop.archive else "idle"
-        await turn.record_unless_overtaken(StatusChanged(status=status, reason="Stopped." if stop else None))
-    return None
+        if turn.state.needs_reply:  # someone has spoken meanwhile
+            return None
+    return await turn.record_unless_overtaken(closing_status(turn.state))

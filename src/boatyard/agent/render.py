@@ -9,10 +9,15 @@ from boatyard.events.results import (
     JobsResult,
     MatchesResult,
     Result,
+    TaskResult,
     TextResult,
+    TodoResult,
     WriteResult,
 )
+from boatyard.events.types import UserMessage
+from boatyard.events.values import Todo
 
+MARKS = {"open": "[ ]", "doing": "[>]", "done": "[x]"}
 LIMITS = {
     "memory": "it ran into the sandbox's memory limit; work on less at a time, or with fewer parallel jobs",
     "processes": "it ran into the sandbox's limit on processes; start fewer, and stop jobs that you do not need",
@@ -42,8 +47,20 @@ def render(result: Result) -> str:
             return "\n".join(result.lines + more) or "No matches."
         case TextResult():
             return result.text if result.text.strip() else "[nothing]"
+        case TodoResult(todos=todos):
+            return f"Noted: {sum(todo.status != 'done' for todo in todos)} of {len(todos)} are still to do."
+        case TaskResult():
+            return "\n".join(filter(None, (result.report, result.outcome and f"[{result.outcome}]"))) or "[no report]"
         case ErrorResult():
             return f"Error: {result.message}"
+
+
+def spoken(message: UserMessage) -> str:
+    return "\n".join([message.text, *(f"[attached: {each.path}, {each.size:,} bytes]" for each in message.attachments)])
+
+
+def checklist(todos: list[Todo]) -> str:
+    return "\n".join(f"{MARKS[todo.status]} {todo.text}" for todo in todos)
 
 
 def _command(result: CommandResult) -> str:

@@ -5,7 +5,7 @@ The rest of its signature gives the schema, and its docstring describes it.
 
 import inspect
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ConfigDict, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -14,10 +14,20 @@ from pydantic_core import core_schema
 from boatyard.events.results import ErrorResult, Result
 from boatyard.models.interface import ToolSchema
 
+Function = TypeVar("Function", bound=Callable[..., Awaitable[Result]])
+
+_repeatable: set[object] = set()
+
+
+def repeatable(function: Function) -> Function:
+    """Marks a tool that changes nothing, so that it can be run again after a passing failure or a crash."""
+    _repeatable.add(function)
+    return function
+
 
 class Tool:
     def __init__(self, function: Callable[..., Awaitable[Result]]) -> None:
-        self._function = function
+        self._function, self.is_repeatable = function, function in _repeatable
         _, *parameters = inspect.signature(function).parameters.values()
         fields: dict[str, Any] = {
             p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters

@@ -3,45 +3,19 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass
 
-from boatyard.agent.context import Context
+from boatyard.agent.briefing import Briefing, brief
 from boatyard.agent.definition import Agent
+from boatyard.agent.ledger import Ledger
+from boatyard.agent.surroundings import Family, Interruption, Workspace
 from boatyard.events.state import SessionState
-from boatyard.events.types import Event, Live, StopRequested
-from boatyard.events.workspace import WorkspaceState
+from boatyard.events.types import Event, Live, Question, StopRequested, UserMessage
 from boatyard.models.catalogue import Models
-from boatyard.repos.recipe import Recipe
-from boatyard.sandbox.guest import Driver, Guest
+from boatyard.sandbox.guest import Driver
 from boatyard.settings import Settings
 from boatyard.store import sessions
 from boatyard.store.log import Log, Transaction
-from boatyard.store.sessions import WorkspaceRecord
-
-
-class Workspace(Protocol):
-    """The sandbox, checkpoints and branch that a session works in."""
-
-    record: WorkspaceRecord
-    state: WorkspaceState
-
-    async def recipe(self) -> Recipe: ...
-
-    async def guest(self) -> Guest:
-        """The sandbox's guest, after starting, waking or rebuilding the sandbox if need be."""
-
-    def begin_checkpoint(self, driver: Driver, cause: int | None) -> None:
-        """Start saving what has changed, if anything has."""
-
-    async def checkpoint(self, driver: Driver, cause: int | None, *, rescan: bool = False) -> None:
-        """Return once all changes are saved outside the sandbox."""
-
-    async def commit(self, driver: Driver, cause: int, message: str) -> str | None:
-        """Commit the work. If the repository refuses, say why."""
-
-    async def publish(self, driver: Driver) -> None:
-        """Bring the session's branch up to the last commit."""
 
 
 @dataclass
@@ -51,14 +25,24 @@ class Turn:
     """Always current: whoever runs the turn passes each new event to `hear`."""
     agent: Agent
     workspace: Workspace
+    family: Family
+    ledger: Ledger
     models: Models
     log: Log
     settings: Settings
-    context: Context = field(init=False)
+    _briefing: Briefing | None = None
     _stoppable: asyncio.Timeout | None = None
 
-    def __post_init__(self) -> None:
-        self.context = Context(self.agent.preamble, self.driver.session, self.log.blobs)
+    @property
+    def is_read_only(self) -> bool:
+        return self.agent.read_only or self.state.planning
+
+    async def briefing(self) -> Briefing:
+        if not self._briefing:
+            self._briefing = await brief(
+                self.agent, self.state.created, self.driver.session, self.workspace, self.log, self.settings
+            )
+        return self._briefing
 
     def hear(self, item: Event | Live) -> None:
         if not isinstance(item, Live) and item.seq > self.state.seq:
@@ -69,6 +53,12 @@ class Turn:
 
     def show(self, item: Live) -> None:
         self.log.feed.publish(self.driver.session, item)
+
+    def ask(self, question: Question) -> UserMessage:
+        """A person's answer. Until there is one this does not return: the turn ends, and later comes here again."""
+        if question.text not in self.state.answers:
+            raise Interruption(question)
+        return self.state.answers[question.text]
 
     async def record(self, *events: Event) -> None:
         await self.log.append(self.driver.session, *events, epoch=self.driver.epoch)

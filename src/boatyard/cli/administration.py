@@ -1,4 +1,4 @@
-"""The commands for secrets, the network, environments and collection."""
+"""The commands for secrets, the network, notes, environments and collection."""
 
 import sys
 from getpass import getpass
@@ -7,8 +7,8 @@ from typing import Literal
 
 from boatyard.cli.checkout import locate
 from boatyard.cli.connection import connect, identify, open_session
+from boatyard.cli.page import Page
 from boatyard.cli.text import ago, count, read_text, table, tell
-from boatyard.cli.transcript import Page
 from boatyard.errors import BoatyardError
 from boatyard.repos.config import CONFIG_PATH
 from boatyard.settings import Settings
@@ -68,6 +68,28 @@ def list_requests(reference: str, *, as_json: bool) -> None:
                 (f"{r.time.astimezone():%X}", r.phase, result, f"{r.received_bytes:,}", f"{r.method} {r.url}{added}")
             )
         table(rows)
+
+
+def list_notes() -> None:
+    page, notes = Page(), connect(Settings.load()).notes()
+    for note in notes:
+        page.line(
+            f"{note.id}  {'accepted' if note.accepted else 'proposed'}  {note.scope.removeprefix('repo:')}", "bold"
+        )
+        page.line(note.text, indent="  ")
+    if not notes:
+        tell('There are no notes; agents propose them, or add one with `boatyard note add "TEXT"`.')
+
+
+def add_note(text: str, repo: str | None) -> None:
+    connect(Settings.load()).add_note(address := locate(repo)[0], text)
+    print(f"New sessions on {address} are given the note.")
+
+
+def decide_note(note_id: str, *, accept: bool) -> None:
+    client = connect(Settings.load())
+    (client.accept_note if accept else client.remove_note)(note_id)
+    print("New sessions are given the note." if accept else "The note is removed.")
 
 
 def show_environment(repo: str | None, base_branch: str | None) -> None:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from boatyard.cli import folder
-from boatyard.cli.transcript import Page
+from boatyard.cli.page import Page
 from boatyard.errors import Invalid, Unavailable, explained
 from boatyard.models import catalogue
 from boatyard.repos import git
@@ -21,7 +21,7 @@ from boatyard.settings import Settings
 Finding = tuple[str, str]
 """`ok` or `note`, and what was found. A check raises for what has to be mended."""
 
-OLDEST_GIT, OVERLAYS_SINCE = (2, 31), (0, 11)
+OLDEST_GIT, OVERLAYS_SINCE = (2, 32), (0, 11)
 PROBE = "for name in git rg; do command -v $name || echo lacks $name; done; [ -w /usr/bin ] || echo read-only"
 LOW_DISK_BYTES = 1 << 30
 

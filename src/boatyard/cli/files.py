@@ -5,8 +5,9 @@ from pathlib import Path
 
 from boatyard.cli.checkout import Checkout
 from boatyard.cli.connection import open_session
+from boatyard.cli.page import Page
 from boatyard.cli.text import count, printable, table, tell
-from boatyard.cli.transcript import Page, heading
+from boatyard.cli.transcript import heading
 from boatyard.errors import BoatyardError, Invalid
 from boatyard.events.state import not_taken_back
 from boatyard.events.types import Action, AgentMessage, Checkpoint, Committed, Forked, Observation, Rewound, UserMessage
@@ -73,12 +74,13 @@ def log(reference: str) -> None:
     table(rows)
 
 
-def rewind(reference: str, step: int, *, as_json: bool) -> None:
+def rewind(reference: str, step: int, *, force: bool, as_json: bool) -> None:
     client, before = open_session(reference)
-    session = client.wait(client.rewind(before.id, step).id)
+    session = client.wait(client.rewind(before.id, step, force=force).id)
     if session.status == "failed":
         raise BoatyardError(f"The session is back at step {step}, but has failed: {session.reason}")
-    said = f"Session {session.id} is back at step {step}. To undo that: boatyard rewind {session.id} {before.last_seq}"
+    undo = next(client.events(session.id, before.last_seq, types=["rewound"])).seq - 1
+    said = f"Session {session.id} is back at step {step}. To undo that: boatyard rewind {session.id} {undo}"
     print(session.model_dump_json() if as_json else said)
 
 
@@ -89,13 +91,20 @@ def fork(reference: str, step: int | None, *, as_json: bool) -> None:
     tell(f'Go on from there with: boatyard send {session.id} "TEXT"')
 
 
+def choose(reference: str, attempt: str) -> None:
+    client, session = open_session(reference)
+    if (session := client.wait(client.choose(session.id, attempt).id)).status == "failed":
+        raise BoatyardError(session.reason or "The session failed.")
+    print(f"{session.branch or f'Session {session.id}'} now has the work of the attempt {attempt}.")
+
+
 def hibernate(reference: str) -> None:
     client, session = open_session(reference)
     status = client.hibernate(session.id).sandbox_status
     print(f"Session {session.id} has no sandbox." if status == "none" else f"The sandbox of {session.id} is asleep.")
 
 
-def discard(reference: str) -> None:
+def discard(reference: str, *, force: bool) -> None:
     client, session = open_session(reference)
-    client.discard_sandbox(session.id)
+    client.discard_sandbox(session.id, force=force)
     print(f"The sandbox of {session.id} is deleted. The next turn rebuilds it from its last checkpoint.")

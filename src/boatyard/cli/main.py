@@ -2,13 +2,26 @@
 
 import sys
 from io import TextIOWrapper
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
-from boatyard.cli.options import AsJson, BaseBranch, Detach, HeldBack, Model, Repo, SessionId, Step, group
-from boatyard.cli.subcommands import env, network, secret
+from boatyard.cli.options import (
+    AsJson,
+    Attach,
+    BaseBranch,
+    Budget,
+    Detach,
+    Force,
+    HeldBack,
+    Model,
+    Repo,
+    SessionId,
+    Step,
+    group,
+)
+from boatyard.cli.subcommands import env, network, note, secret
 from boatyard.errors import explained
 
 app = group()
@@ -43,6 +56,12 @@ def run(
     include_uncommitted: Annotated[
         bool, Option("--include-uncommitted", help="Take along uncommitted changes.")
     ] = False,
+    plan: Annotated[bool, Option("--plan", help="Change nothing until you have approved a plan.")] = False,
+    attempts: Annotated[
+        int, Option(min=1, max=10, help="Try this often, and take the best. --model may list several, with commas.")
+    ] = 1,
+    budget: Budget = None,
+    attach: Attach = None,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
@@ -52,7 +71,8 @@ def run(
     if no_repo and (repo or base_branch or include_uncommitted):
         raise typer.BadParameter("--no-repo does not go with --repo, --base-branch or --include-uncommitted.")
     source = tasks.source(repo, base_branch, no_repo=no_repo, include_uncommitted=include_uncommitted)
-    tasks.run(task, source, model, detach=detach, as_json=as_json)
+    options = tasks.Options(model, plan, attempts, budget, attach or [])
+    tasks.run(task, source, options, detach=detach, as_json=as_json)
 
 
 @app.command()
@@ -68,13 +88,14 @@ def send(
     session: SessionId,
     text: Annotated[str, Argument(metavar="TEXT", help="The message, or - to read it from standard input.")],
     model: Model = None,
+    attach: Attach = None,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
     """Steer a session, answer its question, or give it more to do."""
     from boatyard.cli import tasks
 
-    tasks.send(session, text, model, detach=detach, as_json=as_json)
+    tasks.send(session, text, model, attach or [], detach=detach, as_json=as_json)
 
 
 @app.command()
@@ -158,11 +179,11 @@ def log(session: SessionId = "last") -> None:
 
 
 @app.command()
-def rewind(session: SessionId, step: Annotated[int, Step], as_json: AsJson = False) -> None:
+def rewind(session: SessionId, step: Annotated[int, Step], force: Force = False, as_json: AsJson = False) -> None:
     """Take the conversation and the files back to just after a step."""
     from boatyard.cli import files
 
-    files.rewind(session, step, as_json=as_json)
+    files.rewind(session, step, force=force, as_json=as_json)
 
 
 @app.command()
@@ -182,11 +203,11 @@ def hibernate(session: SessionId) -> None:
 
 
 @app.command()
-def discard(session: SessionId) -> None:
+def discard(session: SessionId, force: Force = False) -> None:
     """Delete a session's sandbox. Its next turn rebuilds it."""
     from boatyard.cli import files
 
-    files.discard(session)
+    files.discard(session, force=force)
 
 
 @app.command()
@@ -203,6 +224,71 @@ def delete(session: SessionId, yes: Annotated[bool, Option("--yes", "-y", help="
     from boatyard.cli import sessions
 
     sessions.delete(session, confirmed=yes)
+
+
+@app.command()
+def choose(
+    session: SessionId, attempt: Annotated[str, Argument(metavar="ATTEMPT", help="An id from `boatyard show`.")]
+) -> None:
+    """Take the work of another attempt."""
+    from boatyard.cli import files
+
+    files.choose(session, attempt)
+
+
+@app.command()
+def budget(session: SessionId, dollars: Annotated[float, Argument(min=0, help="In all. 0 means no limit.")]) -> None:
+    """Change what a session may spend. If its budget had paused it, it goes on."""
+    from boatyard.cli import costs
+
+    costs.set_budget(session, dollars)
+
+
+@app.command()
+def usage(
+    by: Literal["model", "session", "user", "day"] = "model",
+    month: Annotated[str | None, Option(metavar="YYYY-MM", help="By default, this one.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a month's calls, tokens and cost."""
+    from boatyard.cli import costs
+
+    costs.usage(by, month, as_json=as_json)
+
+
+@app.command()
+def export(session: SessionId = "last", format: Literal["jsonl", "markdown"] = "jsonl") -> None:
+    """Print a session's events, or its conversation."""
+    from boatyard.cli import sessions
+
+    sessions.export(session, format)
+
+
+@app.command()
+def replay(session: SessionId = "last") -> None:
+    """Make a session's calls again in a fresh sandbox, and show where the results differ."""
+    from boatyard.cli.replay import replay
+
+    raise typer.Exit(0 if replay(session) else 1)
+
+
+@app.command()
+def batch(
+    tasks: Annotated[str, Argument(metavar="FILE", help="Tasks in SWE-bench's format, as JSON Lines or a JSON list.")],
+    output: Annotated[
+        str, Option(help="The predictions. Tasks that it has already are skipped.")
+    ] = "predictions.jsonl",
+    model: Model = None,
+    repo_url: Annotated[
+        str, Option(help="A URL or path, in which {repo} stands for a task's owner/name.")
+    ] = "https://github.com/{repo}.git",
+    jobs: Annotated[int, Option(min=1, max=256, help="How many run at once.")] = 4,
+    budget: Budget = None,
+) -> None:
+    """Run a file of tasks, and write SWE-bench predictions."""
+    from boatyard.cli.batch import Batch
+
+    raise typer.Exit(0 if Batch(output, model, repo_url, budget).run(tasks, jobs) else 1)
 
 
 @app.command()
@@ -235,6 +321,7 @@ def gc() -> None:
 
 app.add_typer(env, name="env", help="Look at, try and change how a repository is set up.")
 app.add_typer(secret, name="secret", help="Give agents the use of a credential.")
+app.add_typer(note, name="note", help="Decide what later sessions are told about a repository.")
 app.add_typer(network, name="network", help="See what sandboxes reach, and open hosts to them.")
 
 

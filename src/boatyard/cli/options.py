@@ -12,6 +12,11 @@ Model = Annotated[str | None, Option(help="provider:name, such as anthropic:clau
 HeldBack = Annotated[bool, Option("--held-back", help="Include files that were held back from the branch.")]
 Repo = Annotated[str | None, Option(help="A path or git URL. By default, the repository that you are in.")]
 BaseBranch = Annotated[str | None, Option(help="The branch to start from. By default, the repository's HEAD.")]
+Attach = Annotated[
+    list[str] | None, Option(metavar="FILE", help="An image or any other file for the agent; repeatable.")
+]
+Force = Annotated[bool, Option("--force", help="Go on even if that loses work which no checkpoint holds.")]
+Budget = Annotated[float | None, Option(min=0, metavar="DOLLARS", help="Pause at this cost. 0 means no limit.")]
 
 
 def group() -> Typer:

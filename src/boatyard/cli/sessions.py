@@ -7,12 +7,15 @@ from typing import Literal
 
 import typer
 
+from boatyard.agent.render import checklist
 from boatyard.api import Session
 from boatyard.cli.connection import connect, open_session
-from boatyard.cli.text import ago, printable, table, tell
-from boatyard.cli.transcript import Page, describe_usage
+from boatyard.cli.page import Page
+from boatyard.cli.text import ago, dollars, printable, table, tell
+from boatyard.cli.transcript import describe_usage
 from boatyard.errors import BoatyardError, Invalid
-from boatyard.events.types import AgentMessage, Committed
+from boatyard.events.state import SessionState
+from boatyard.events.types import Committed
 from boatyard.settings import Settings
 
 
@@ -45,16 +48,37 @@ def show(reference: str, *, as_json: bool) -> None:
         "sandbox": session.sandbox_status,
         "repository": session.repo and session.repo + (f" ({session.base_branch})" if session.base_branch else ""),
         "branch": session.branch,
+        "part of": session.parent,
+        "checks": session.checks and session.checks.replace("_", " "),
         "model": session.model,
         "usage": describe_usage(session.usage) if session.usage.input_tokens else None,
+        "budget": f"{dollars(session.spent_usd)} of {dollars(session.budget_usd)}"
+        if session.spent_usd and session.budget_usd
+        else None,
+        "children": "\n".join(
+            f"{child.id}  {child.status:8}{child.agent:9}{child.model}  {f'checks {child.checks}' if child.checks else child.title[:60]}"
+            for child in client.children(session.id)
+        ),
     }.items():
         page.field(label, value)
-    latest = {type(event): event for event in client.events(session.id, types=["agent_message", "committed"])}
-    if isinstance(reply := latest.get(AgentMessage), AgentMessage) and reply.text:
-        page.line(f"\n{reply.text}")
-    if isinstance(committed := latest.get(Committed), Committed):
+    events = list(client.events(session.id))
+    state = SessionState.of(events)
+    page.field("attempt", state.attempt and f"{state.attempt.session}: {state.attempt.reason}")
+    page.field("to-dos", checklist(state.todos))
+    if state.last_reply and state.last_reply.text:
+        page.line(f"\n{state.last_reply.text}")
+    if state.checked:
+        page.line()
+        page.checks(state.checked)
+    if committed := next((event for event in reversed(events) if isinstance(event, Committed)), None):
         page.line()
         page.work(committed)
+
+
+def export(reference: str, format: Literal["jsonl", "markdown"]) -> None:
+    client, session = open_session(reference)
+    text = client.export(session.id, format)
+    sys.stdout.buffer.write(printable(text.decode()).encode() if sys.stdout.isatty() else text)
 
 
 def change(reference: str, verb: Literal["stop", "pause", "archive"], *, as_json: bool) -> None:
@@ -80,4 +104,6 @@ def delete(reference: str, *, confirmed: bool) -> None:
 
 
 def _status(session: Session) -> str:
+    if session.status == "idle" and session.checks == "failed":
+        return "idle, checks failed"
     return f"queued #{session.queue_position}" if session.queue_position else session.status

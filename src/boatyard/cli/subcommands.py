@@ -6,7 +6,7 @@ from typer import Argument, BadParameter, Option
 
 from boatyard.cli.options import AsJson, BaseBranch, Repo, SessionId, group
 
-env, secret, network = group(), group(), group()
+env, secret, network, note = group(), group(), group(), group()
 
 Name = Annotated[str, Argument(metavar="NAME", help="The variable that the sandbox sees.")]
 Host = Annotated[str, Argument(metavar="HOST", help="Such as example.com, *.example.com or example.com:8443.")]
@@ -121,3 +121,35 @@ def revoke(
     from boatyard.cli import administration
 
     administration.revoke(host, repo, session)
+
+
+@note.command("list")
+def list_notes() -> None:
+    """List notes, proposed and accepted."""
+    from boatyard.cli import administration
+
+    administration.list_notes()
+
+
+@note.command("accept")
+def accept_note(id: str) -> None:
+    """Give a proposed note to later sessions."""
+    from boatyard.cli import administration
+
+    administration.decide_note(id, accept=True)
+
+
+@note.command("remove")
+def remove_note(id: str) -> None:
+    """Reject a note, or take one back."""
+    from boatyard.cli import administration
+
+    administration.decide_note(id, accept=False)
+
+
+@note.command("add")
+def add_note(text: str, repo: Repo = None) -> None:
+    """Write a note yourself."""
+    from boatyard.cli import administration
+
+    administration.add_note(text, repo)

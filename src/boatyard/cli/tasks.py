@@ -5,6 +5,7 @@ import signal
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ import boatyard
 from boatyard.api import Session
 from boatyard.cli.checkout import locate
 from boatyard.cli.connection import connect, identify
-from boatyard.cli.text import count, read_text, tell
+from boatyard.cli.text import count, read_bytes, read_text, tell
 from boatyard.cli.watch import Watch
 from boatyard.client import Client
 from boatyard.errors import Invalid
@@ -32,6 +33,16 @@ class Source:
     repo: str | None = None
     base_branch: str | None = None
     uncommitted: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Options:
+    model: str | None = None
+    """For several attempts, it may list several."""
+    plan: bool = False
+    attempts: int = 1
+    budget: float | None = None
+    attach: Sequence[str] = ()
 
 
 def source(repo: str | None, base_branch: str | None, *, no_repo: bool, include_uncommitted: bool) -> Source:
@@ -58,10 +69,24 @@ def source(repo: str | None, base_branch: str | None, *, no_repo: bool, include_
     return Source(address, base_branch)
 
 
-def run(task: str, source: Source, model: str | None, *, detach: bool, as_json: bool) -> NoReturn:
+def run(task: str, source: Source, options: Options, *, detach: bool, as_json: bool) -> NoReturn:
     settings, prompt = Settings.load(), _text(task)
     client = connect(settings, for_work=True)
-    session = client.create(prompt, model=anchored(model or settings.model or "") or None, **vars(source))
+    models = [
+        anchored(name.strip())
+        for name in (options.model or settings.model or "").split(",", options.attempts - 1)
+        if name.strip()
+    ]
+    session = client.create(
+        prompt,
+        model=next(iter(models), None),
+        attempts=options.attempts,
+        attempt_models=models if len(models) > 1 else (),
+        plan=options.plan,
+        budget_usd=options.budget,
+        attachments=_attachments(options.attach),
+        **vars(source),
+    )
     _attend(settings, client, session, 0, detach=detach, as_json=as_json)
 
 
@@ -80,14 +105,22 @@ def demo(*, as_json: bool) -> NoReturn:
     ):
         git.run(*command, cwd=repo, env=identity(at=int(time.time())))
     tell("The model in this demo is scripted: its replies come from a file. The sandbox, commands and branch are real.")
-    run("Fix the failing test", Source(str(repo)), f"script:{bundled / 'script.toml'}", detach=False, as_json=as_json)
+    run(
+        "Fix the failing test",
+        Source(str(repo)),
+        Options(f"script:{bundled / 'script.toml'}"),
+        detach=False,
+        as_json=as_json,
+    )
 
 
-def send(reference: str, text: str, model: str | None, *, detach: bool, as_json: bool) -> NoReturn:
+def send(
+    reference: str, text: str, model: str | None, attach: Sequence[str], *, detach: bool, as_json: bool
+) -> NoReturn:
     settings, message = Settings.load(), _text(text)
     client = connect(settings, for_work=True)
     before = client.get(identify(client, reference))
-    session = client.send(before.id, message, model=model and anchored(model))
+    session = client.send(before.id, message, model=model and anchored(model), attachments=_attachments(attach))
     _attend(settings, client, session, before.last_seq, detach=detach, as_json=as_json)
 
 
@@ -124,6 +157,10 @@ def _attend(
         with suppress(KeyboardInterrupt):
             watch.to_the_end()
         sys.exit(INTERRUPTED)
+
+
+def _attachments(files: Sequence[str]) -> list[tuple[str, bytes]]:
+    return [(Path(file).name, read_bytes(file)) for file in files]
 
 
 def _text(given: str) -> str:

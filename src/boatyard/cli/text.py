@@ -26,6 +26,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else plural}"
 
 
+def dollars(amount: float | None) -> str:
+    return "price unknown" if amount is None else f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
+
+
 def table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
@@ -40,12 +44,16 @@ def ago(moment: datetime) -> str:
     return "just now"
 
 
-def read_text(file: str) -> str:
+def read_bytes(file: str) -> bytes:
     """A file that a person names, or standard input for `-`."""
     try:
-        data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        raise Invalid(f"{'Standard input' if file == '-' else file} is not UTF-8 text.") from None
+        return sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
     except OSError as error:
         raise Invalid(f"{file} cannot be read: {error.strerror}.") from None
+
+
+def read_text(file: str) -> str:
+    try:
+        return read_bytes(file).decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise Invalid(f"{'Standard input' if file == '-' else file} is not UTF-8 text.") from None

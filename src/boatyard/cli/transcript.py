@@ -3,10 +3,10 @@
 import shlex
 from collections import Counter
 
-from rich.console import Console
-
+from boatyard.agent.render import checklist, render
 from boatyard.api import Session
-from boatyard.cli.text import count, printable
+from boatyard.cli.page import Page
+from boatyard.cli.text import count, dollars
 from boatyard.events.results import (
     CommandResult,
     EditResult,
@@ -15,16 +15,21 @@ from boatyard.events.results import (
     JobsResult,
     MatchesResult,
     Result,
+    TaskResult,
     TextResult,
+    TodoResult,
     WriteResult,
 )
 from boatyard.events.types import (
     Action,
     AgentMessage,
+    AttemptChosen,
+    Checked,
     Committed,
     ContextTrimmed,
     EnvironmentChosen,
     Event,
+    FellBack,
     Live,
     ModelFailed,
     Notice,
@@ -33,56 +38,31 @@ from boatyard.events.types import (
     Question,
     Rewound,
     SandboxChanged,
+    SessionCreated,
     StatusChanged,
     UserMessage,
 )
 from boatyard.events.values import Usage
 
-SHOWN_LINES, SHOWN_FILES = 12, 20
+SHOWN_LINES = 12
 INDENT = "    "
+NAMING_ARGUMENTS = (
+    "action",
+    "job",
+    "pattern",
+    "path",
+    "host",
+    "url",
+    "agent",
+    "prompt",
+    "name",
+    "server",
+    "tool",
+    "text",
+)
 ENDINGS = {"timeout": "timed out", "stop": "stopped"} | {
     limit: f"ran into the limit on {limit}" for limit in ("memory", "processes", "disk")
 }
-
-
-class Page:
-    """Styled text that stays text: nothing in it is read as markup or as a terminal's escape code."""
-
-    def __init__(self) -> None:
-        self.console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
-        self._mid_line = False
-
-    def write(self, text: str, style: str = "", indent: str = "") -> None:
-        lines = printable(text).splitlines(keepends=True)
-        indented = "".join(line if self._mid_line and not n else indent + line for n, line in enumerate(lines))
-        self.console.out(indented, style=style or None, end="", highlight=False)
-        self._mid_line = not indented.endswith("\n") if indented else self._mid_line
-
-    def line(self, text: str = "", style: str = "", indent: str = "") -> None:
-        self.end_line()
-        self.write(text.rstrip("\n") + "\n", style, indent if text else "")
-
-    def field(self, label: str, value: str | None) -> None:
-        if value:
-            self.line(f"{label:12}" + value.strip().replace("\n", "\n" + " " * 12))
-
-    def end_line(self) -> None:
-        if self._mid_line:
-            self.write("\n")
-
-    def patch(self, text: str, indent: str = "") -> None:
-        styles = {"+": "green", "-": "red", "@": "cyan"}
-        for line in text.removesuffix("\n").split("\n"):
-            self.line(line, styles.get(line[:1], ""), indent)
-
-    def work(self, committed: Committed) -> None:
-        for file in committed.files[:SHOWN_FILES]:
-            lines = "binary" if file.added is None else f"+{file.added} -{file.removed}"
-            self.line(f"{file.path}  {lines}", indent="  ")
-        if len(committed.files) > SHOWN_FILES:
-            self.line("and more files", "dim", "  ")
-        for held in committed.held_back:
-            self.line(f"held back: {held.path} ({held.reason})", "dim" if held.reason == "junk" else "yellow", "  ")
 
 
 class Transcript:
@@ -93,12 +73,16 @@ class Transcript:
         self._streamed = {"text": "", "thinking": "", "output": "", "setup": ""}
         """What has been shown live of the reply or the command under way."""
         self._committed: Committed | None = None
-        self._published = False
+        self._checked: Checked | None = None
+        self._published, self._failure = False, ""
         self._page.line(f"Session {session.id} · {session.model} · {session.repo or 'no repository'}", "dim")
 
     def show(self, item: Event | Live) -> None:
         page = self._page
         match item:
+            case Live(type="check"):
+                page.line(f"check: {_shortened(item.text)}", "cyan", "  ")
+                self._streamed["output"] = ""
             case Live():
                 self._stream(item)
             case UserMessage():
@@ -116,13 +100,33 @@ class Transcript:
                 self._pending = self._pending[1:]
                 if self._pending:
                     self._announce(self._pending[0])
-            case ModelFailed() if item.failure not in ("refused", "quota"):  # those end the turn, which says why
+            case ModelFailed() if item.failure not in ("refused", "quota"):  # what follows those says why
                 self._streamed |= {"text": "", "thinking": ""}
                 page.line(item.message, "yellow")
+            case ModelFailed():
+                self._failure = item.message
             case Notice() if item.audience == "person" or item.needs_reply:
-                page.line(item.text, "yellow")
+                page.line(_shortened(item.text, 20), "yellow")
             case ContextTrimmed():
-                page.line(f"Trying again with earlier {item.omit} left out.", "yellow")
+                page.line(f"Going on with earlier {item.omit} {'summarised' if item.summary else 'left out'}.", "dim")
+            case FellBack():
+                page.line(f"{self._failure} Going on with {item.model}.".strip(), "yellow")
+            case Checked():
+                self._checked, self._streamed["output"] = item, ""
+            case SessionCreated() if item.attempts:
+                page.line(
+                    f"Making {len(item.attempts)} attempts. `boatyard show {self._session.id}` lists them.", "dim"
+                )
+            case AttemptChosen():
+                page.line()
+                for place, attempt in enumerate(item.attempts, 1):
+                    checks = f", checks {attempt.checks}" if attempt.checks else ""
+                    page.line(
+                        f"{place}. {attempt.session}  {attempt.model}  {attempt.status}{checks}", "bold" * (place == 1)
+                    )
+                page.line(f"{item.reason}\nTo take another: boatyard choose {self._session.id} ATTEMPT", "dim")
+            case StatusChanged(status="waiting", reason=str(reason)) if reason.startswith("Subagent "):
+                page.line(reason, "bold yellow")
             case SandboxChanged(status="lost"):
                 page.line("The sandbox stopped unexpectedly.", "yellow")
             case StatusChanged(status="queued") if (
@@ -153,11 +157,15 @@ class Transcript:
                 outcome = f"The work is on the branch {session.branch}"
             else:
                 outcome = f"`boatyard apply {session.id}` brings you the work" if changed else "Nothing new to publish."
-            page.line(f"{session.reason or 'Done.'} {outcome}", "bold green")
+            page.line(f"{session.reason or 'Done.'} {outcome}", "bold yellow" if session.reason else "bold green")
+        if self._checked:
+            page.checks(self._checked)
         if self._committed:
             page.work(self._committed)
         if session.usage.input_tokens:
             page.line(describe_usage(session.usage), "dim")
+        if session.spent_usd and session.spent_usd != session.usage.cost_usd:
+            page.line(f"{dollars(session.spent_usd)} in all, with its children", "dim")
         if self._committed and self._committed.files:
             page.line(f"Next: boatyard diff {session.id}, or apply it, or send a follow-up.", "dim")
 
@@ -193,6 +201,10 @@ class Transcript:
                 page.patch(_shortened(result.diff, 40), INDENT)
             case ErrorResult():
                 page.line(_shortened(result.message), "red", INDENT)
+            case TodoResult():
+                page.line(checklist(result.todos), "", INDENT)
+            case TaskResult():
+                page.line(_shortened(f"{render(result)}\n(session {result.session})"), "dim", INDENT)
             case TextResult():
                 page.line(_shortened(result.text), "dim", INDENT)
             case FileResult():
@@ -209,14 +221,13 @@ def heading(action: Action) -> str:
     arguments = action.arguments
     if action.tool == "bash":
         return f"$ {arguments.get('command', '')}{'  (in the background)' if arguments.get('background') else ''}"
-    named = (str(arguments[name]) for name in ("action", "job", "pattern", "path", "host") if name in arguments)
+    named = (str(arguments[name])[:100] for name in NAMING_ARGUMENTS if arguments.get(name))
     return f"{action.tool} {shlex.join(named)}"
 
 
 def describe_usage(usage: Usage) -> str:
     cached = f" ({usage.cache_read_tokens:,} from cache)" if usage.cache_read_tokens else ""
-    cost = "price unknown" if usage.cost_usd is None else f"${usage.cost_usd:.{2 if usage.cost_usd >= 0.1 else 4}f}"
-    return f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out, {cost}"
+    return f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out, {dollars(usage.cost_usd)}"
 
 
 def _unseen(result: CommandResult, streamed: str) -> str:

@@ -39,7 +39,7 @@ class Watch:
         elif session.status in ("failed", "paused"):
             reason = session.reason or "The session was paused."
             tell(f"boatyard: {reason}\nTo go on from here: boatyard resume {session.id}")
-        return {"failed": 1, "paused": 1, "waiting": WAITING}.get(session.status, 0)
+        return {"failed": 1, "paused": 1, "waiting": WAITING}.get(session.status, int(session.checks == "failed"))
 
     def _follow(self) -> Session:
         for restarts_left in reversed(range(RESTARTS + 1)):

@@ -3,7 +3,7 @@
 import json
 import time
 from base64 import b64encode
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, Self, overload
 from urllib.parse import quote
@@ -21,11 +21,14 @@ from boatyard.api import (
     GrantPage,
     NetworkPage,
     NetworkRequest,
+    Note,
+    NotePage,
     Problem,
     SecretInfo,
     SecretPage,
     Session,
     SessionPage,
+    SpendingPage,
 )
 from boatyard.errors import BoatyardError, TooLarge, Unavailable
 from boatyard.events.types import EVENT, Event, Live
@@ -74,21 +77,30 @@ class Client:
         model: str | None = None,
         agent: str | None = None,
         uncommitted: bytes | None = None,
+        base_commit: str | None = None,
+        publish: bool = True,
+        budget_usd: float | None = None,
+        plan: bool = False,
+        attempts: int = 1,
+        attempt_models: Sequence[str] = (),
+        attachments: Sequence[tuple[str, bytes]] = (),
     ) -> Session:
-        patch = b64encode(uncommitted).decode() if uncommitted else None
-        if len(patch or "") > MAX_BODY_BYTES:
-            raise TooLarge(
-                f"The uncommitted changes are over {MAX_BODY_BYTES * 3 // 4 >> 20} MB; commit or ignore some."
-            )
+        """Each attachment is a file's name and content."""
+        _require_room([uncommitted or b"", *(data for _, data in attachments)])
         body = {
             "prompt": prompt,
             "repo": repo,
             "base_branch": base_branch,
-            "model": model,
-            "agent": agent,
-            "uncommitted": patch,
+            "base_commit": base_commit,
+            "publish": publish,
         }
-        return self._session("POST", "/sessions", body)
+        options = {"model": model, "agent": agent, "budget_usd": budget_usd, "plan": plan, "attempts": attempts}
+        more = {
+            "attempt_models": list(attempt_models),
+            "uncommitted": b64encode(uncommitted).decode() if uncommitted else None,
+            "attachments": _attached(attachments),
+        }
+        return self._session("POST", "/sessions", {**body, **options, **more})
 
     def get(self, session_id: str) -> Session:
         return self._session("GET", _path(session_id))
@@ -103,8 +115,28 @@ class Client:
                 return
             query["before"] = page.next
 
-    def send(self, session_id: str, text: str, *, model: str | None = None) -> Session:
-        return self._session("POST", _path(session_id, "messages"), {"text": text, "model": model})
+    def children(self, session_id: str) -> list[Session]:
+        return SessionPage.model_validate_json(self._call("GET", _path(session_id, "children"))).sessions
+
+    def send(
+        self, session_id: str, text: str, *, model: str | None = None, attachments: Sequence[tuple[str, bytes]] = ()
+    ) -> Session:
+        _require_room([data for _, data in attachments])
+        return self._session(
+            "POST", _path(session_id, "messages"), {"text": text, "model": model, "attachments": _attached(attachments)}
+        )
+
+    def set_budget(self, session_id: str, usd: float) -> Session:
+        return self._session("POST", _path(session_id, "budget"), {"usd": usd})
+
+    def choose(self, session_id: str, attempt: str) -> Session:
+        return self._session("POST", _path(session_id, "choose"), {"attempt": attempt})
+
+    def replay(self, session_id: str) -> Session:
+        return self._session("POST", _path(session_id, "replay"))
+
+    def export(self, session_id: str, format: Literal["jsonl", "markdown"] = "jsonl") -> bytes:
+        return self._call("GET", _path(session_id, "export"), {"format": format})
 
     def stop(self, session_id: str) -> Session:
         return self._session("POST", _path(session_id, "stop"))
@@ -121,8 +153,8 @@ class Client:
     def delete(self, session_id: str) -> None:
         self._call("DELETE", _path(session_id))
 
-    def rewind(self, session_id: str, at: int) -> Session:
-        return self._session("POST", _path(session_id, "rewind"), {"at": at})
+    def rewind(self, session_id: str, at: int, *, force: bool = False) -> Session:
+        return self._session("POST", _path(session_id, "rewind"), {"at": at, "force": force})
 
     def fork(self, session_id: str, at: int) -> Session:
         return self._session("POST", _path(session_id, "fork"), {"at": at})
@@ -130,8 +162,8 @@ class Client:
     def hibernate(self, session_id: str) -> Session:
         return self._session("POST", _path(session_id, "hibernate"))
 
-    def discard_sandbox(self, session_id: str) -> Session:
-        return self._session("DELETE", _path(session_id, "sandbox"))
+    def discard_sandbox(self, session_id: str, *, force: bool = False) -> Session:
+        return Session.model_validate_json(self._call("DELETE", _path(session_id, "sandbox"), {"force": force}))
 
     def diff(
         self,
@@ -250,6 +282,21 @@ class Client:
                 show(item.get("text", ""))
         raise Unreachable(f"The server at {self.url} stopped answering before setup had ended.")
 
+    def notes(self) -> list[Note]:
+        return NotePage.model_validate_json(self._call("GET", "/notes")).notes
+
+    def add_note(self, repo: str, text: str) -> None:
+        self._call("POST", "/notes", body={"repo": repo, "text": text})
+
+    def accept_note(self, note_id: str) -> None:
+        self._call("POST", f"/notes/{_segment(note_id)}/accept")
+
+    def remove_note(self, note_id: str) -> None:
+        self._call("DELETE", f"/notes/{_segment(note_id)}")
+
+    def usage(self, by: str = "model", month: str | None = None) -> SpendingPage:
+        return SpendingPage.model_validate_json(self._call("GET", "/usage", {"by": by, "month": month}))
+
     def collect(self) -> Collected:
         return Collected.model_validate_json(self._call("POST", "/collect"))
 
@@ -298,6 +345,15 @@ class Client:
             yield
         except httpx2.TransportError as error:
             raise Unreachable(f"The server at {self.url} does not answer ({str(error) or 'it timed out'}).") from None
+
+
+def _require_room(contents: list[bytes]) -> None:
+    if sum(map(len, contents)) > (most := MAX_BODY_BYTES * 3 // 4):
+        raise TooLarge(f"Attachments and uncommitted changes may be at most {most >> 20} MB together.")
+
+
+def _attached(attachments: Sequence[tuple[str, bytes]]) -> list[dict[str, str]]:
+    return [{"name": name, "content": b64encode(data).decode()} for name, data in attachments]
 
 
 def _path(*segments: str) -> str:

@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from boatyard.egress.addresses import Target
 
@@ -22,11 +22,13 @@ class Credential:
     """A pattern. The secret travels only over TLS, unless this starts with `http://`."""
     value: str = field(repr=False)
     placeholder: str | None = None
-    """Without one, the value is the whole Authorization header of each request."""
+    """Without one, the value is a registry's login: the whole Authorization header of each download under `path`."""
+    path: str = "/"
 
     def is_for(self, target: Target) -> bool:
         pattern = self.host.removeprefix("http://")
-        return target.is_among([pattern]) and (target.scheme == "https" or pattern != self.host)
+        is_under = self.path == "/" or (target.path.startswith(self.path) and ".." not in unquote(target.path))
+        return is_under and target.is_among([pattern]) and (target.scheme == "https" or pattern != self.host)
 
 
 class Signed:

@@ -123,7 +123,8 @@ class Connection:
         download = policy.is_download(visit.method, visit.target, carries_data=has_body or b"upgrade" in given)
         if refusal := policy.refusal(rules, visit.target, download=download):
             raise Refused(refusal)
-        signed = Signed(visit.target, _passed_on(list(request.headers)), rules.credentials)
+        credentials = [credential for credential in rules.credentials if credential.placeholder or download]
+        signed = Signed(visit.target, _passed_on(list(request.headers)), credentials)
         if signed.secrets:  # they could not be found in a compressed answer
             signed.headers = [pair for pair in signed.headers if pair[0] not in ASKS_FOR_COMPRESSION]
             signed.headers.append((b"accept-encoding", b"identity"))

@@ -44,9 +44,10 @@ def mirrors() -> Mirrors:
             found.variables[variable] = (" " if "EXTRA" in variable else ",").join(target.url for _, target in urls)
         for url, target in urls:
             found.hosts.add(target.authority)
-            if login := _login(url, target, npm):
+            if found_login := _login(url, target, npm):
+                login, path = found_login
                 host = f"{'http://' * (target.scheme == 'http')}{target.authority}"
-                found.credentials.append(Credential(f"the login for {target.authority}", host, login))
+                found.credentials.append(Credential(f"the login for {target.authority}", host, login, path=path))
     if plain := {urlsplit(url).netloc for url in " ".join(found.variables.values()).split() if url[:5] == "http:"}:
         found.variables["PIP_TRUSTED_HOST"] = " ".join(sorted(plain))
     return found
@@ -102,13 +103,16 @@ def _npm_settings() -> dict[str, str]:
     return given
 
 
-def _login(url: str, target: Target, npm: dict[str, str]) -> str | None:
+def _login(url: str, target: Target, npm: dict[str, str]) -> tuple[str, str] | None:
+    """The header, and the path that it is for. An index's files are beside it, not under it."""
     if (parts := urlsplit(url)).username:
-        return "Basic " + b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
+        return "Basic " + b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode(), re.sub(
+            r"[^/]*/?$", "", target.path
+        ) or "/"
     for key, value in npm.items():
         place, _, kind = key.rpartition(":")
         if kind in ("_authToken", "_auth") and f"//{target.authority}{target.path}/".startswith(place or "?"):
-            return f"{'Bearer' if kind == '_authToken' else 'Basic'} {value}"
+            return f"{'Bearer' if kind == '_authToken' else 'Basic'} {value}", f"{urlsplit(place).path.rstrip('/')}/"
     return None
 
 

@@ -68,7 +68,7 @@ async def _resolve(target: Target, private: Collection[str], *, optional: bool) 
     if not all(may_connect(target, address, private) for address in addresses):
         raise Refused(
             f"{target.authority} is at a private address. Only an administrator can open it, "
-            "by naming it in BOATYARD_PRIVATE_HOSTS."
+            f"by adding {target.authority} to BOATYARD_PRIVATE_HOSTS."
         )
     return addresses
 

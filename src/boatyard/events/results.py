@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from boatyard.events.values import Text, Value
+from boatyard.events.values import ImageType, Text, Todo, Value
 
 
 class CommandResult(Value):
@@ -46,7 +46,7 @@ class FileResult(Value):
 class ImageResult(Value):
     kind: Literal["image"] = "image"
     path: Text
-    media_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
+    media_type: ImageType
     blob: str
 
 
@@ -75,11 +75,26 @@ class TextResult(Value):
     text: Text
 
 
+class TodoResult(Value):
+    kind: Literal["todos"] = "todos"
+    todos: list[Todo]
+
+
+class TaskResult(Value):
+    kind: Literal["task"] = "task"
+    session: str
+    report: Text
+    outcome: Text | None = None
+    """Why the subagent did not finish, or what became of its changes."""
+
+
 class ErrorResult(Value):
     kind: Literal["error"] = "error"
     message: Text
     retry: bool = False
-    """Whether the same call may work later."""
+    """The failure may pass, and the call is safe to repeat."""
+    skipped: bool = False
+    """A person or a rule kept it from running."""
 
 
 Result = Annotated[
@@ -91,6 +106,8 @@ Result = Annotated[
     | EditResult
     | MatchesResult
     | TextResult
+    | TodoResult
+    | TaskResult
     | ErrorResult,
     Field(discriminator="kind"),
 ]

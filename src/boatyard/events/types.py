@@ -6,8 +6,20 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter, computed_field
 
-from boatyard.events.results import Result
-from boatyard.events.values import FileChange, HeldBack, Json, Part, SandboxStatus, Status, Text, Usage, Value
+from boatyard.events.results import CommandResult, Result
+from boatyard.events.values import (
+    Attachment,
+    Checks,
+    FileChange,
+    HeldBack,
+    Json,
+    Part,
+    SandboxStatus,
+    Status,
+    Text,
+    Usage,
+    Value,
+)
 
 Failure = Literal[
     "passing",  # overload, a rate limit, a broken connection
@@ -18,7 +30,7 @@ Failure = Literal[
     "signature",
     "refused",  # a wrong key or model name, or anything else that asking again cannot mend
 ]
-Omission = Literal["history", "images", "thinking"]
+Omission = Literal["history", "output", "images", "thinking"]
 
 
 class Envelope(Value):
@@ -37,6 +49,12 @@ class SessionCreated(Envelope):
     model: Text
     repo: Text | None
     base_branch: Text | None
+    parent: str | None = None
+    depth: int = 0
+    plan: bool = False
+    """Nothing may change until a plan is approved."""
+    attempts: list[Text] = Field(default_factory=list)
+    """The model of each attempt, if the task is to be tried several times."""
 
 
 class StatusChanged(Envelope):
@@ -44,7 +62,7 @@ class StatusChanged(Envelope):
     status: Status
     reason: Text | None = None
     renews_limits: bool = False
-    """A limit was reached, and whoever resumes the session grants it again."""
+    """The step limit was reached, and whoever resumes the session grants it again."""
 
 
 class UserMessage(Envelope):
@@ -52,14 +70,17 @@ class UserMessage(Envelope):
     text: Text
     model: Text | None = None
     """The model to use from here on."""
+    attachments: list[Attachment] = Field(default_factory=list)
 
 
 class Question(Envelope):
-    """The action that is its cause waits for a person. Their next message answers it."""
+    """The session waits for a person, whose next message answers this. Its cause is an action, or a plan."""
 
     type: Literal["question"] = "question"
     actor: str = "agent"
-    topic: str
+    topic: Literal["question", "access", "approval", "plan"]
+    subject: Text | None = None
+    """For an approval, the tool."""
     text: Text
     options: list[Text] = Field(default_factory=list)
 
@@ -67,7 +88,7 @@ class Question(Envelope):
 def chosen(answer: str, options: Sequence[str]) -> str | None:
     """The option that an answer picks by its words or its number. A plain yes picks the first."""
     said = answer.strip().rstrip(".!").casefold()
-    by_word = {"y": options[0], "yes": options[0], "allow": options[0]} if options else {}
+    by_word = dict.fromkeys(("y", "yes", "allow", "approved"), options[0]) if options else {}
     by_word |= {str(number): option for number, option in enumerate(options, 1)}
     return (by_word | {option.casefold(): option for option in options}).get(said)
 
@@ -97,6 +118,7 @@ class Notice(Envelope):
 
     type: Literal["notice"] = "notice"
     topic: str
+    subject: Text | None = None
     text: Text
     audience: Literal["person", "model"] = "person"
     needs_reply: bool = False
@@ -128,6 +150,12 @@ class Action(Envelope):
     """Why the model's arguments could not be read. Such an action is never run."""
 
 
+class ActionBegun(Envelope):
+    """The action that is its cause is about to have an effect outside the sandbox, so it must not be begun again."""
+
+    type: Literal["action_begun"] = "action_begun"
+
+
 class Observation(Envelope):
     """The result of the action that is its cause."""
 
@@ -140,7 +168,62 @@ class ModelFailed(Envelope):
     type: Literal["model_failed"] = "model_failed"
     failure: Failure
     message: Text
+    model: Text = ""
     retry_after: float | None = None
+    window: int | None = None
+    """After an overflow: how many tokens the model is taken to hold."""
+    usage: Usage = Field(default_factory=Usage)
+
+
+class FellBack(Envelope):
+    """Another model stands in for the rest of the turn."""
+
+    type: Literal["fell_back"] = "fell_back"
+    model: Text
+
+
+class BudgetChanged(Envelope):
+    type: Literal["budget"] = "budget"
+    usd: float
+
+
+class Check(Value):
+    command: Text
+    result: CommandResult
+
+    @property
+    def passed(self) -> bool:
+        return self.result.exit_code == 0 and not self.result.ended_by
+
+
+class Checked(Envelope):
+    """The repository's checks, on the files as the reply that is its cause left them. Empty if they were not run."""
+
+    type: Literal["checked"] = "checked"
+    checks: list[Check]
+
+    @property
+    def verdict(self) -> Checks:
+        return "not_run" if not self.checks else "passed" if all(check.passed for check in self.checks) else "failed"
+
+
+class Attempt(Value):
+    session: str
+    model: Text
+    status: Status
+    checks: Checks | None
+
+
+class AttemptChosen(Envelope):
+    """The workspace takes the files of this attempt."""
+
+    type: Literal["attempt_chosen"] = "attempt_chosen"
+    session: str
+    reason: Text
+    attempts: list[Attempt]
+    """Best first."""
+    model: Text = ""
+    """The one that reviewed them."""
     usage: Usage = Field(default_factory=Usage)
 
 
@@ -150,6 +233,10 @@ class ContextTrimmed(Envelope):
     type: Literal["context_trimmed"] = "context_trimmed"
     omit: Omission
     through: int
+    summary: Text | None = None
+    """Stands in for the history."""
+    model: Text = ""
+    usage: Usage = Field(default_factory=Usage)
 
 
 class SandboxChanged(Envelope):
@@ -210,7 +297,12 @@ Event = Annotated[
     | AgentMessage
     | Action
     | Observation
+    | ActionBegun
     | ModelFailed
+    | FellBack
+    | BudgetChanged
+    | Checked
+    | AttemptChosen
     | ContextTrimmed
     | SandboxChanged
     | EnvironmentChosen
@@ -219,14 +311,17 @@ Event = Annotated[
     | Published,
     Field(discriminator="type"),
 ]
+Paid = AgentMessage | ModelFailed | ContextTrimmed | AttemptChosen
+"""The events that record a call to a model."""
 EVENT: TypeAdapter[Event] = TypeAdapter(Event, config=ConfigDict(defer_build=True))
 
 
 class Live(Value):
     """Goes to whoever is watching, and is not stored: a piece of a reply, or of a command's or setup's output.
 
+    A `check` is the command of one that is starting.
     An `alert` is a failure that could not be stored, such as a full disk.
     """
 
-    type: Literal["text", "thinking", "output", "setup", "alert"]
+    type: Literal["text", "thinking", "output", "setup", "check", "alert"]
     text: Text

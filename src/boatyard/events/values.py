@@ -22,6 +22,9 @@ Json = Annotated[dict[str, Any], BeforeValidator(storable)]
 
 Status = Literal["queued", "running", "waiting", "paused", "idle", "failed", "archived"]
 SandboxStatus = Literal["none", "starting", "ready", "hibernated", "lost"]
+ImageType = Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
+Checks = Literal["passed", "failed", "not_run"]
+FINISHED: tuple[Status, ...] = ("idle", "failed", "archived")
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 
 
@@ -59,9 +62,30 @@ class Part(Value):
     """What the provider wants back unchanged, such as a signature."""
 
 
+class Todo(Value):
+    text: Text
+    status: Literal["open", "doing", "done"]
+
+
+class Attachment(Value):
+    name: Text
+    image_type: ImageType | None
+    size: int
+    blob: str
+
+    @property
+    def path(self) -> str:
+        """Where the sandbox has it."""
+        return f"~/attachments/{self.blob[:6]}/{self.name}"
+
+
 class HeldBack(Value):
     path: Text
     reason: Text
+
+
+def listed(held_back: list[HeldBack]) -> str:
+    return ", ".join(f"{each.path} ({each.reason})" for each in held_back)
 
 
 class FileChange(Value):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from boatyard.events.types import (
+    AttemptChosen,
     Checkpoint,
     Committed,
     EnvironmentChosen,
@@ -14,7 +15,16 @@ from boatyard.events.types import (
 )
 from boatyard.events.values import HeldBack, SandboxStatus
 
-WORKSPACE_EVENTS = ("sandbox", "environment", "checkpoint", "committed", "published", "rewound", "forked")
+WORKSPACE_EVENTS = (
+    "sandbox",
+    "environment",
+    "checkpoint",
+    "committed",
+    "published",
+    "rewound",
+    "forked",
+    "attempt_chosen",
+)
 
 
 @dataclass
@@ -23,8 +33,8 @@ class WorkspaceState:
     has_files: bool = False
     """Whether the provider holds a finished checkout, running or not."""
     was_built: bool = False
-    is_stale: bool = False
-    """A rewind has yet to reach the sandbox's files."""
+    stale_since: int | None = None
+    """The rewind or the choice of an attempt that has yet to reach the sandbox's files."""
     environment: EnvironmentChosen = field(default_factory=EnvironmentChosen)
     checkpoints: list[Checkpoint] = field(default_factory=list)
     commits: list[Committed] = field(default_factory=list)
@@ -39,6 +49,10 @@ class WorkspaceState:
         return bool(self.checkpoints) and self.checkpoints[-1].seq > (self.commits[-1].seq if self.commits else 0)
 
     @property
+    def is_ahead_of_branch(self) -> bool:
+        return bool(self.commit) and self.commit != (self.published and self.published.commit)
+
+    @property
     def left_out(self) -> list[HeldBack]:
         return self.checkpoints[-1].left_out if self.checkpoints else []
 
@@ -51,7 +65,7 @@ class WorkspaceState:
             case SandboxChanged():
                 self.sandbox, ready = event.status, event.status == "ready"
                 self.has_files = ready or (self.has_files and event.status != "none")
-                self.was_built, self.is_stale = self.was_built or ready, self.is_stale and not ready
+                self.was_built, self.stale_since = self.was_built or ready, None if ready else self.stale_since
             case EnvironmentChosen():
                 self.environment = event
             case Checkpoint():
@@ -60,8 +74,8 @@ class WorkspaceState:
                 self.commits.append(event)
             case Published():
                 self.published = event
-            case Rewound():
-                self.is_stale = True
+            case Rewound() | AttemptChosen():
+                self.stale_since = self.stale_since or event.seq
             case Forked():
                 self.sandbox, self.has_files, self.was_built = "none", False, False
                 self.commits, self.published = [], None

@@ -6,7 +6,8 @@ never touch. Its parents are the checkpoint before it and the agent's HEAD, so i
 
 import os
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
@@ -19,6 +20,9 @@ from .protocol import CHUNK, Message
 from .watch import Watcher
 
 MAX_FILE_BYTES = 100 << 20
+MAX_NAMED = 200
+"""Past this many files that setup added under one folder, the whole folder is ignored."""
+UNTRACKED = ("ls-files", "-z", "-o", "--exclude-standard")
 ORIGIN = "http://origin.boatyard.invalid"
 """The name under which the proxy serves the repository, for reading."""
 REMOTE = f'[remote "origin"]\n\turl = {ORIGIN}/repo.git\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n'
@@ -115,6 +119,10 @@ class Checkout:
                     git("update-index", "-q", "--refresh", ok=(0, 1))
                 git("read-tree", "-u", "--reset", target)
             _copy_index(self._shadow, self._dot_git)
+        if over == "anything":  # what the .gitignore that has just gone was hiding is no more our work than it was
+            self._exclude(
+                path for path in git.paths(*UNTRACKED, "--directory", "--no-empty-directory") if not _obstacle(path)
+            )
         if snapshot != head:
             self.git("read-tree", *(["--reset", head] if head else ["--empty"]))
         self._tree = None
@@ -141,15 +149,21 @@ class Checkout:
     def seal(self, commit: str) -> Message:
         """After setup: undo its changes to tracked files and ignore what it added, so that neither counts as work."""
         git = self._shadow_git
-        with (self._dot_git / "info/exclude").open("ab") as exclude:
-            for path in git.paths("ls-files", "-z", "-o", "--exclude-standard", "--directory", "--no-empty-directory"):
-                exclude.write(os.fsencode("\n/" + re.sub(r"([*?[\\ ])", r"\\\1", path).replace("\n", "?")))
+        added = git.paths(*UNTRACKED)
+        crowded = Counter(path.partition("/")[0] for path in added)
+        self._exclude({f"{top}/" if crowded[top := path.partition("/")[0]] > MAX_NAMED else path for path in added})
         undone = git.paths("ls-files", "-z", "-m")
         self.git("update-ref", "-d", "HEAD")  # each session brings its own branch
         git("read-tree", "-u", "--reset", commit)
         git("update-index", "-q", "--refresh", "--force-write-index")
         _copy_index(self._shadow, self._dot_git)
-        return {"undone": undone[:20]}
+        return {"undone": undone[:20], "ignored": sorted(crowded)[:20]}
+
+    def _exclude(self, paths: Iterable[str]) -> None:
+        with (self._dot_git / "info/exclude").open("ab") as exclude:
+            for path in sorted(paths):
+                exclude.write(os.fsencode("\n/" + re.sub(r"([*?[\\ ])", r"\\\1", path).replace("\n", "?")))
+            exclude.write(b"\n")
 
     def capture(self, stream: Stream, snapshot: str | None, head: str | None, rescan: bool) -> Message:
         """Send a pack of what differs from the checkpoint `snapshot`, which had `head`, if anything does."""
@@ -179,6 +193,23 @@ class Checkout:
                 stream.send(chunk)
         return {**result, "snapshot": commit, "head": self._head}
 
+    def merge(self, patch: bytes) -> Message:
+        """Bring in changes that were made on a copy of an earlier checkpoint: all of them, or none."""
+        git, trial = self._shadow_git, self._shadow / "trial"
+        self._scan(everything=True)
+        self._tree, self._needs_full_scan, before = None, True, git("write-tree")
+        on_trial = git.with_index(trial)
+        on_trial("read-tree", before)
+        try:
+            on_trial("apply", "--cached", "--3way", "--whitespace=nowarn", stdin=patch)
+            git("read-tree", "-u", "-m", before, on_trial("write-tree"))
+        except GitFailed as failure:
+            (kept := self._shadow.with_name(f"unmerged-{os.urandom(3).hex()}.patch")).write_bytes(patch)
+            clashes = sorted({row.partition("\t")[2] for row in on_trial.paths("ls-files", "-z", "--unmerged")})
+            why = f"they conflict with yours in {', '.join(clashes[:20])}" if clashes else str(failure)
+            raise ValueError(f"None of its changes were merged: {why}. They are in {kept}.") from None
+        return {"kind": "text", "text": "Its changes are merged into your files."}
+
     def head(self) -> str | None:
         with suppress(GitFailed):
             return self.git("rev-parse", "--verify", "HEAD^{commit}")
@@ -190,7 +221,11 @@ class Checkout:
         with suppress(GitFailed):
             if (self._dot_git / "logs").exists():  # git has moved a ref here
                 refs = self.git("for-each-ref", "--format=%(refname)", "--no-merged=HEAD", "refs/heads", "refs/stash")
+                if self.git("rev-list", "-1", "--tags", "--not", "HEAD", "--remotes", "--branches"):
+                    refs += " refs/tags"
                 found = dict.fromkeys(refs.split(), "commits that are not on the session's branch")
+            if (self._dot_git / "worktrees").exists():
+                found["other worktrees"] = "outside /workspace"
             for entry in self._shadow_git.paths("ls-files", "-z", "--stage") if os.path.exists(".gitmodules") else ():
                 if entry.startswith("160000") and os.path.isdir(path := entry.partition("\t")[2]):
                     is_checked_out = os.path.exists(f"{path}/.git")

@@ -23,7 +23,7 @@ MOST_READS = 17
 # of time. Then it carries the working directory and exported variables from one command to the next, and nothing
 # else: options such as `set -e` end with the command that set them.
 PRELUDE = f"""\
-read -r _; exec </dev/null; unset BASH_ENV; export -n BOATYARD_SHELL BOATYARD_KEEP
+read -r _; exec </dev/null; BASH_ARGV0=bash; unset BASH_ENV; export -n BOATYARD_SHELL BOATYARD_KEEP
 [ -e "$BOATYARD_SHELL" ] && . "$BOATYARD_SHELL" 2>/dev/null
 [ "$BOATYARD_KEEP" ] && trap '{{ set +eux; unset {MARK} SHLVL
 {{ builtin export -p; builtin printf "cd %q\\n" "$PWD"; }} >|"$BOATYARD_SHELL"; }} 2>/dev/null' EXIT
@@ -33,7 +33,9 @@ Listener = Callable[[bytes], None]
 
 
 class Command:
-    def __init__(self, script: Path, env: dict[str, str], spill: Spill, secrets: list[bytes]) -> None:
+    def __init__(
+        self, wrapper: list[str], script: Path, env: dict[str, str], spill: Spill, secrets: list[bytes]
+    ) -> None:
         """Start a shell, which waits for `begin`."""
         self._script, self._spill = script, spill
         self._listener: Listener | None = None
@@ -48,7 +50,7 @@ class Command:
         self._gate = open(gate, "wb", buffering=0)  # noqa: SIM115 - closed by `begin`, or by being dropped
         stdio = [waits_on, self._pipe("stdout"), self._pipe("stderr")]
         try:
-            self.process = Process(["bash", str(script)], {**env, MARK: str(script)}, stdio)
+            self.process = Process([*wrapper, "bash", str(script)], {**env, MARK: str(script)}, stdio)
         finally:
             for descriptor in stdio:
                 os.close(descriptor)

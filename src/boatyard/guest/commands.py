@@ -10,12 +10,14 @@ from threading import Event, RLock
 from . import limits
 from .command import PRELUDE, Command, Listener
 from .output import Spill
-from .processes import family, in_background, terminate
+from .processes import Process, family, in_background, terminate
 from .protocol import Message
 
 MAX_JOBS = 50
 QUICK_FAILURES, QUICK_SECONDS = 5, 10
 """A service that ends this often in a row, this soon after starting, is left stopped."""
+READ_ONLY = "-read-only"
+"""Ends the name of a shell whose commands cannot change the workspace."""
 
 
 class Commands:
@@ -48,12 +50,17 @@ class Commands:
         """Run one of our own commands, in the workspace and with none of a shell's changes."""
         return self._spawn().begin(source)
 
-    def run(self, source: str, shell: str, timeout: float, halted: Event, show: Listener) -> Message:
+    def start_piped(self, source: str, shell: str, stdio: list[int]) -> Process:
+        process = Process([*self._wrapper(shell), "bash", "-c", source], self._variables, stdio)
+        limits.impose(process.pid, self._limits)
+        return process
+
+    def run(self, source: str, shell: str | None, timeout: float, halted: Event, show: Listener) -> Message:
         """Run `source` where the named shell left off. The next command starts where this one ends."""
         with self._lock:
-            command = self._waiting.pop(shell, None)
+            command = self._waiting.pop(shell or "", None)
             if not command or command.process.exit_code is not None:
-                command = self._spawn(shell, keep=True)
+                command = self._spawn(shell, keep=bool(shell))
         self._running.add(command)
         try:
             return command.begin(source, show).finish(timeout, halted)
@@ -75,6 +82,8 @@ class Commands:
             return number
 
     def start_services(self, sources: list[str]) -> None:
+        for source in self._services.keys() - sources:
+            self._jobs[self._services.pop(source)].kill("stop")
         for source in sources:
             if source not in self._services:
                 self._services[source] = self.start_job(source, None)
@@ -126,9 +135,19 @@ class Commands:
             "BOATYARD_SHELL": f"{self._scratch}/shell-{self._boot}-{shell}" if shell else "",
             "BOATYARD_KEEP": "1" * keep,
         }
-        command = Command(self._scratch / f"command-{name}", env, Spill(self._spills, f"{name}.log"), self.secrets)
+        command = Command(
+            self._wrapper(shell),
+            self._scratch / f"command-{name}",
+            env,
+            Spill(self._spills, f"{name}.log"),
+            self.secrets,
+        )
         limits.impose(command.process.pid, self._limits)
         return command
+
+    def _wrapper(self, shell: str | None) -> list[str]:
+        python, code = self._variables["BOATYARD_PYTHON"], self._variables["BOATYARD_GUEST"]
+        return [python, "-I", "-S", f"{code}/read_only.py"] if (shell or "").endswith(READ_ONLY) else []
 
 
 def _assignment(name: str, value: str | None) -> str:

@@ -4,13 +4,14 @@ import os
 import signal
 import socket
 import sys
+from binascii import a2b_base64
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from . import processes
 from .checkout import Checkout
-from .commands import Commands
+from .commands import READ_ONLY, Commands
 from .egress import Egress
 from .journal import Entry, Journal
 from .link import Link, Stream
@@ -45,12 +46,13 @@ class Guest:
                 self._egress.link = link
                 return self._configure(**args)
             case {"op": "act", "session": session, "action": action, "call": call}:
-                entry = self._journal.once(session, action, partial(failure_as_result, self._act, call, session))
+                shell = None if call.get("fresh") else session + READ_ONLY * call.get("read_only", False)
+                entry = self._journal.once(session, action, partial(failure_as_result, self._act, call, shell))
                 result = {**entry.follow(stream), "changed": self._checkout.changed()}
                 if call.get("show_all"):
                     stream.send(entry.unshown())
-                elif call["do"] == "run":
-                    stream.afterwards = partial(self._commands.get_ahead, session)
+                elif call["do"] == "run" and shell:
+                    stream.afterwards = partial(self._commands.get_ahead, shell)
                 return result
             case {"op": "halt", "session": session, "action": action}:
                 halted = self._journal.halt(session, action)
@@ -58,6 +60,16 @@ class Guest:
                     **(halted.follow(stream) if halted else {"kind": "unstarted"}),
                     "changed": self._checkout.changed(),
                 }
+            case {"op": "pipe", "command": source, "read_only": read_only}:
+                from .pipe import pipe
+
+                self._checkout.before_a_change()
+                return pipe(stream, partial(self._commands.start_piped, source, READ_ONLY * read_only))
+            case {"op": "put", "args": {"path": path}}:
+                from .files import save
+
+                save(resolve(path), b"".join(stream))
+                return {}
             case {"op": "kill_all", "args": {"reason": reason}}:
                 self._commands.kill_all(reason)
                 return {}
@@ -109,14 +121,14 @@ class Guest:
                 return commit(self._checkout, self._commands, **args)
         raise ValueError(f"The guest does not know the request {op}.")
 
-    def _act(self, call: Message, session: str, entry: Entry) -> Message:
+    def _act(self, call: Message, shell: str | None, entry: Entry) -> Message:
         """Code that many sessions never need is imported on first use."""
         self._checkout.before_a_change()
         match call:
             case {"do": "run", "command": source, "timeout": timeout}:
-                return self._commands.run(source, session, timeout, entry.halted, entry.show)
+                return self._commands.run(source, shell, timeout, entry.halted, entry.show)
             case {"do": "start_job", "command": source}:
-                return self._commands.read_job(self._commands.start_job(source, session))
+                return self._commands.read_job(self._commands.start_job(source, shell))
             case {"do": "list_jobs"}:
                 return self._commands.list_jobs()
             case {"do": "read_job", "job": job, "stop": stop, "wait": wait}:
@@ -137,6 +149,9 @@ class Guest:
                 from .edit import edit
 
                 return edit(resolve(path), old, new, replace_all)
+            case {"do": "merge", "patch": patch}:
+                with self._checkout.lock:
+                    return self._checkout.merge(a2b_base64(patch))
         raise ValueError("The guest does not know this action.")
 
 

@@ -21,15 +21,19 @@ MAX_EDIT_BYTES = 64 << 20
 IMAGES = {"png": rb"\x89PNG\r\n", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8[79]a", "webp": rb"(?s)RIFF....WEBP"}
 
 
+def image_type(data: bytes) -> str | None:
+    return next((f"image/{name}" for name, magic in IMAGES.items() if re.match(magic, data)), None)
+
+
 def read(path: Path, offset: int, limit: int) -> Message:
     size = _size_of_regular_file(path)
     with path.open("rb") as file:
         start = file.peek(4096)[:4096]
-        if image := next((name for name, magic in IMAGES.items() if re.match(magic, start)), None):
+        if media_type := image_type(start):
             if size > MAX_IMAGE_BYTES:
                 raise ValueError(f"This image is {size:,} bytes; the most is {MAX_IMAGE_BYTES:,}. Scale it down first.")
             data = b2a_base64(file.read(), newline=False).decode()
-            return {"kind": "image_data", "path": str(path), "media_type": f"image/{image}", "base64": data}
+            return {"kind": "image_data", "path": str(path), "media_type": media_type, "base64": data}
         _require_text(path, start)
 
         shown: list[bytes] = []

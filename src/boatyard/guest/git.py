@@ -35,6 +35,9 @@ class Git:
             out.seek(0)
             return os.fsdecode(out.read()).removesuffix("\n")
 
+    def with_index(self, file: Path) -> "Git":
+        return Git({**self._env, "GIT_INDEX_FILE": str(file)}, *self._options)
+
     def paths(self, *args: str, stdin: bytes = b"", ok: Container[int] = (0,)) -> list[str]:
         """The NUL-separated output of a command that was given -z."""
         return [path for path in (self(*args, stdin=stdin, ok=ok)).split("\0") if path]

@@ -11,7 +11,8 @@ from .link import Stream
 from .processes import in_background
 from .protocol import Message
 
-KEPT_PER_SESSION = 8
+KEPT_PER_SESSION = 48
+"""Enough for a worker that comes back to find every check of a turn."""
 LIVE_SECONDS = 0.05
 LIVE_BYTES = 8 << 10
 
@@ -21,7 +22,6 @@ class Entry:
         self._live, self._showing = b"", Lock()
         self.done = Event()
         self.halted = Event()
-        self.delivered = False
         in_background(self._run, work)  # apart from its follower, whom a frozen worker can hold up
 
     def show(self, output: bytes) -> None:
@@ -34,7 +34,6 @@ class Entry:
             if stream.abandoned:
                 return {}
             stream.send(self.unshown())
-        self.delivered = not stream.abandoned
         return self._result
 
     def unshown(self) -> bytes:
@@ -80,10 +79,10 @@ class Journal:
             return entry
 
     def standing(self) -> Message:
-        """Whether an action is running, and the actions that have ended with nobody to take their result."""
+        """Whether an action is running, and each session's last, whose result may not have been stored."""
         with self._lock:
             latest = [(session, *recent[-1]) for session, recent in self._recent.items()]
-        owed = [(session, action) for session, action, entry in latest if not entry.delivered]
+        owed = [(session, action) for session, action, _ in latest]
         return {"busy": not all(entry.done.is_set() for *_, entry in latest), "owed": owed}
 
     def _find(self, session: str, action: str) -> Entry | None:

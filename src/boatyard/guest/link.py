@@ -58,6 +58,9 @@ class Link:
         def answer(request: Message, stream: Stream) -> None:
             self.write(frame(RESULT, stream.number, encode(handle(request, stream))))
             del self.streams[stream.number]
+            with stream.changed:  # for a thread that is still reading it
+                stream.ended = True
+                stream.changed.notify_all()
             if stream.afterwards:
                 stream.afterwards()
 

@@ -4,11 +4,17 @@ import re
 from collections.abc import Iterable
 
 
+def forms(secrets: Iterable[bytes]) -> set[bytes]:
+    """A secret of several lines is often shown a line at a time."""
+    whole = set(filter(None, secrets))
+    return whole | {line for secret in whole for line in map(bytes.strip, secret.splitlines()) if len(line) >= 8}
+
+
 class Mask:
     """Writes stars over each secret. The length stays the same, so a Content-Length still holds."""
 
     def __init__(self, secrets: Iterable[bytes]) -> None:
-        self._secrets = sorted(filter(None, set(secrets)), key=len, reverse=True)
+        self._secrets = sorted(forms(secrets), key=len, reverse=True)
         self._held = b""
 
     def whole(self, data: bytes) -> bytes:

@@ -2,12 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from boatyard.errors import Invalid
+from boatyard.events.types import Event
+from boatyard.models import recorded
 from boatyard.models.interface import Model
 
 # Provider, the variables that may hold its key, and its default model. The first provider with a key is the default.
@@ -35,8 +37,10 @@ def anchored(name: str) -> str:
 
 
 class Models:
-    def __init__(self, configured: str | None) -> None:
-        self._configured = configured
+    def __init__(
+        self, configured: str | None, log_of: Callable[[str], Awaitable[Sequence[Event]]] | None = None
+    ) -> None:
+        self._configured, self._log_of = configured, log_of
         self._loaded: dict[str, Model] = {}
         self._loading = asyncio.Lock()
 
@@ -47,6 +51,8 @@ class Models:
         """The model, or an `Invalid` that says what it lacks. Scripts are read afresh, so that edits take effect."""
         if name in self._loaded:
             return self._loaded[name]
+        if name.startswith(recorded.PREFIX) and self._log_of:
+            return recorded.RecordedModel(await self._log_of(name.removeprefix(recorded.PREFIX)))
         async with self._loading:
             model = self._loaded.get(name) or await asyncio.to_thread(load, name)
             if not name.startswith("script:"):

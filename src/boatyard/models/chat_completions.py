@@ -20,8 +20,8 @@ from yarl import URL
 from boatyard.events.types import Live
 from boatyard.events.values import Part, Usage
 from boatyard.models.failures import ModelError, filtered, refusal, unreachable
-from boatyard.models.interface import SILENCE_SECONDS, Call, Exchange, Message, Preamble, Prompt, Reply, Request
-from boatyard.models.prices import priced
+from boatyard.models.interface import SILENCE_SECONDS, Call, Exchange, Image, Message, Preamble, Prompt, Reply, Request
+from boatyard.models.prices import listing, priced, window
 
 Object = dict[str, Any]
 
@@ -32,6 +32,8 @@ class ChatCompletions:
     def __init__(self, name: str, base_url: str, api_key: str | None, price_list: str | None) -> None:
         self._name, self._price_list = name, price_list
         self._model = name.partition(":")[2]
+        self.window = window(price_list, self._model) if price_list else None
+        self.is_priced = bool(price_list and listing(price_list, self._model))
         self._url = URL(f"{base_url.rstrip('/')}/chat/completions")
         self._headers = {"Content-Type": "application/json"} | (
             {"Authorization": f"Bearer {api_key}"} if api_key else {}
@@ -82,7 +84,8 @@ class ChatCompletions:
                 case Preamble():
                     encoded = to_json(self._opening(item))[:-2]
                 case Prompt():
-                    encoded = to_json({"role": "user", "content": item.text})
+                    mixed = [{"type": "text", "text": item.text}, *map(_image, item.images)]
+                    encoded = to_json({"role": "user", "content": mixed if item.images else item.text})
                 case Exchange():
                     encoded = to_json(_exchange(item))[1:-1]
             self._encoded[item] = encoded
@@ -121,9 +124,15 @@ def _exchange(exchange: Exchange) -> list[Object]:
             assistant.setdefault("tool_calls", []).append(sent)
             results.append({"role": "tool", "tool_call_id": call.id, "content": call.result})
             if call.image:  # a tool message cannot hold one
-                url = f"data:{call.image.media_type};base64,{b64encode(call.image.data).decode()}"
-                images.append({"type": "image_url", "image_url": {"url": url}})
+                images.append(_image(call.image))
     return [assistant, *results, *([{"role": "user", "content": images}] if images else [])]
+
+
+def _image(image: Image) -> Object:
+    return {
+        "type": "image_url",
+        "image_url": {"url": f"data:{image.media_type};base64,{b64encode(image.data).decode()}"},
+    }
 
 
 class Draft:

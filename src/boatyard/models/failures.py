@@ -16,6 +16,7 @@ SIGNS: tuple[tuple[Failure, str], ...] = (
     ("signature", r"signature|thinking.? block|encrypted[ _]content"),
     ("image", r"image|multimodal|\bvision"),
 )
+WINDOW = r"(?:> |maximum context length is |context (?:size|window)\D{0,10}|tokens allowed \()(\d[\d,]{3,})"
 UNSUPPORTED = r"not support|unsupported|invalid|failed to (load|decode|process)"
 
 
@@ -23,6 +24,8 @@ class ModelError(Exception):
     def __init__(self, failure: Failure, message: str, retry_after: float | None = None) -> None:
         super().__init__(_without_credentials(message))
         self.failure, self.retry_after = failure, retry_after
+        stated = re.search(WINDOW, message, re.IGNORECASE) if failure == "overflow" else None
+        self.window = int(stated[1].replace(",", "")) if stated else None
 
 
 def refusal(model: str, status: int | None, body: object, retry_after: float | None = None) -> ModelError:

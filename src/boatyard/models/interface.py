@@ -32,6 +32,7 @@ class AnsweredCall:
 @dataclass(frozen=True, eq=False)
 class Prompt:
     text: str
+    images: Sequence[Image] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,9 @@ class Preamble:
 class Request:
     preamble: Preamble
     messages: Sequence[Message]
-    replies_so_far: int
+    replies_so_far: int = 0
+    max_output: int | None = None
+    """For a small window, which the provider's usual allowance for output could fill by itself."""
 
 
 @dataclass(frozen=True)
@@ -84,5 +87,9 @@ class Reply:
 
 
 class Model(Protocol):
+    window: int | None
+    """In tokens, if that is known."""
+    is_priced: bool
+
     async def reply(self, request: Request, show: Callable[[Live], None]) -> Reply:
         """Make one attempt, and raise `ModelError` if it fails. Retrying is the agent's business."""

@@ -19,8 +19,8 @@ from boatyard.errors import Invalid
 from boatyard.events.types import Live
 from boatyard.events.values import Part, Usage
 from boatyard.models.failures import ModelError, filtered, refusal, unreachable
-from boatyard.models.interface import SILENCE_SECONDS, Call, Exchange, Message, Prompt, Reply, Request
-from boatyard.models.prices import priced
+from boatyard.models.interface import SILENCE_SECONDS, Call, Exchange, Image, Message, Prompt, Reply, Request
+from boatyard.models.prices import listing, priced, window
 
 NATIVE_FIELDS = ("id", "signature", "provider_name", "provider_details")
 SETTINGS = ModelSettings(cache=True, thinking=True, max_retries=0, timeout=SILENCE_SECONDS)
@@ -33,6 +33,8 @@ class NativeModel:
             self._model = infer_model(name)
         except (exceptions.UserError, ImportError) as error:
             raise Invalid(f"The model {name} cannot be used. {str(error).splitlines()[0]}") from None
+        self.window = window(self._model.system, self._model.model_name)
+        self.is_priced = bool(listing(self._model.system, self._model.model_name))
         self._translated: WeakKeyDictionary[Message, list[wire.ModelMessage]] = WeakKeyDictionary()
 
     async def reply(self, request: Request, show: Callable[[Live], None]) -> Reply:
@@ -46,9 +48,12 @@ class NativeModel:
                 for t in request.preamble.tools
             ],
         )
+        settings = (
+            SETTINGS | ModelSettings(max_tokens=request.max_output, thinking=False) if request.max_output else SETTINGS
+        )
         try:
             async with model_request_stream(
-                self._model, messages, model_settings=SETTINGS, model_request_parameters=parameters, instrument=False
+                self._model, messages, model_settings=settings, model_request_parameters=parameters, instrument=False
             ) as stream:
                 async for event in stream:
                     if live := _live(event):
@@ -92,7 +97,15 @@ class NativeModel:
     def _translate(self, message: Message) -> list[wire.ModelMessage]:
         if message not in self._translated:
             self._translated[message] = (
-                [wire.ModelRequest([wire.UserPromptPart(message.text)])]
+                [
+                    wire.ModelRequest(
+                        [
+                            wire.UserPromptPart(
+                                [message.text, *map(_image, message.images)] if message.images else message.text
+                            )
+                        ]
+                    )
+                ]
                 if isinstance(message, Prompt)
                 else self._exchange(message)
             )
@@ -105,12 +118,16 @@ class NativeModel:
             native: dict[str, Any] = part.native
             if call := exchange.calls.get(part.call_id or ""):
                 parts.append(wire.ToolCallPart(call.tool, call.arguments, call.id, **native))
-                image = call.image and wire.BinaryContent(call.image.data, media_type=call.image.media_type)
+                image = call.image and _image(call.image)
                 results.append(wire.ToolReturnPart(call.tool, [call.result, image] if image else call.result, call.id))
             else:
                 parts.append((wire.TextPart if part.kind == "text" else wire.ThinkingPart)(part.text, **native))
         response = wire.ModelResponse(parts, model_name=self._model.model_name, provider_name=self._model.system)
         return [response, wire.ModelRequest(results)] if results else [response]
+
+
+def _image(image: Image) -> wire.BinaryContent:
+    return wire.BinaryContent(image.data, media_type=image.media_type)
 
 
 def _live(event: wire.ModelResponseStreamEvent) -> Live | None:

@@ -27,3 +27,7 @@ def listing(provider: str, model: str) -> "tuple[Provider, ModelInfo] | None":
         return get_snapshot().find_provider_model(model, None, provider, None)
     except LookupError:
         return None
+
+
+def window(provider: str, model: str) -> int | None:
+    return listed[1].context_window if (listed := listing(provider, model)) else None

@@ -35,6 +35,9 @@ class Script(BaseModel):
 
 
 class ScriptedModel:
+    window: int | None = None
+    is_priced = False
+
     def __init__(self, path: Path) -> None:
         if not path.is_absolute() or not os.path.isfile(path):
             raise Invalid(f"There is no script {path}; name a file on the server, by its absolute path.")
@@ -47,6 +50,8 @@ class ScriptedModel:
             raise Invalid(f"The server may not read the script {path}.") from None
 
     async def reply(self, request: Request, show: Callable[[Live], None]) -> Reply:
+        if not request.preamble.tools:
+            raise ModelError("refused", "A script cannot write a summary or a review.")
         if request.replies_so_far >= len(self._replies):
             raise ModelError("refused", f"The script {self._path} has no reply {request.replies_so_far + 1}.")
         reply, tools = self._replies[request.replies_so_far], [tool.name for tool in request.preamble.tools]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from boatyard.errors import Invalid
-from boatyard.settings import parse_toml, validated
+from boatyard.settings import Approvals, McpName, McpServer, parse_toml, validated
 
 CONFIG_PATH = ".boatyard/config.toml"
 
@@ -21,10 +21,6 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else list(value.values()) if isinstance(value, dict) else value
 
 
-def _as_script(value: object) -> object:
-    return "\n".join(value) if isinstance(value, list) and all(isinstance(line, str) for line in value) else value
-
-
 Word = Annotated[str, Field(max_length=100_000, pattern=r"^[^\x00]*$")]
 Commands = Annotated[list[Word], BeforeValidator(_as_list), Field(max_length=40)]
 
@@ -32,11 +28,14 @@ Commands = Annotated[list[Word], BeforeValidator(_as_list), Field(max_length=40)
 class RepoConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
-    setup: Annotated[Word | None, BeforeValidator(_as_script)] = None
+    setup: Annotated[list[Word] | None, BeforeValidator(_as_list)] = None
     """Unset, it is inferred from lock files. Empty, nothing runs."""
     setup_timeout: float = Field(default=1800, gt=0, le=6 * 3600)
     services: Commands = []
     checks: Commands = []
+    check_timeout: float = Field(default=1800, gt=0, le=6 * 3600)
+    approvals: Approvals = {}
+    mcp: dict[McpName, McpServer] = {}
     env: dict[Annotated[str, AfterValidator(variable_name)], Word] = {}
     image: str | None = Field(default=None, pattern=r"^\w[\w./:@-]*$")
     overlay: bool = True
@@ -51,6 +50,10 @@ class RepoConfig(BaseModel):
         theirs = _checked(committed, CONFIG_PATH)
         if "submodules" in theirs:
             raise Invalid(f"{CONFIG_PATH}: submodules is for an administrator to set, with `boatyard env set`.")
+        if any("url" in server for server in theirs.get("mcp", {}).values()):
+            raise Invalid(
+                f"{CONFIG_PATH}: an MCP server with a url is for an administrator to set, with `boatyard env set`."
+            )
         return cls.model_validate(theirs | _checked(stored.encode(), "The repository's settings"))
 
 

@@ -8,6 +8,7 @@ from posixpath import basename, normpath
 
 from boatyard.repos.cache import SourceCache
 from boatyard.repos.config import CONFIG_PATH, RepoConfig
+from boatyard.repos.knowledge import Knowledge, read_knowledge
 from boatyard.repos.submodules import Submodule, submodules
 
 # For each language, the first lock file that the repository has at its top says how to install.
@@ -36,6 +37,7 @@ LOCK_FILES = {name for installs in INSTALLS.values() for name in installs} | {
     "go.mod",
 }
 REQUIREMENTS = r"((dev|test)[-_])?requirements([-_/](dev|tests?))?\.txt"
+PIP_FILES = re.compile(r"(requirements|constraints).*\.(txt|in)$|(^|/)setup\.(py|cfg)$")
 EXTENSIONS = {
     "python": (".py",),
     "node": (".js", ".ts", "package.json"),
@@ -68,6 +70,7 @@ class Recipe:
     is_large: bool
     """Whether the checkout alone is worth keeping ready."""
     warnings: list[str]
+    knowledge: Knowledge
 
     @property
     def is_inferred(self) -> bool:
@@ -92,17 +95,28 @@ async def read_recipe(cache: SourceCache, stored: str, *, ignore_file: bool = Fa
         if INSTALLS[language].keys() & files.keys() or any(path.endswith(extensions) for path in files):
             languages.setdefault(language, None)
 
-    setup = config.setup
-    if setup is None:
+    setup = "\n".join(config.setup or ())
+    if config.setup is None:
         setup = _infer_setup(files, await text("package.json") if "pnpm-lock.yaml" in files else "")
     named = {normpath(word) for word in re.findall(r"[\w./-]+", setup)}
-    inputs = {path: entry for path, entry in files.items() if path in named or basename(path) in LOCK_FILES}
+    inputs = {
+        path: entry
+        for path, entry in files.items()
+        if path in named or basename(path) in LOCK_FILES or PIP_FILES.search(path)
+    }
     warnings = []
     if patterns := re.findall(r"^([^#\s]\S*).*\bfilter=lfs\b", await text(".gitattributes"), re.MULTILINE):
         warnings.append(f"Git LFS content is not fetched, so these files are only pointers: {', '.join(patterns[:20])}")
     is_large = len(files) > LARGE_FILES or cache.packed_bytes() > LARGE_BYTES
     return Recipe(
-        config, setup, languages, await submodules(cache, files, config.submodules), inputs, is_large, warnings
+        config,
+        setup,
+        languages,
+        await submodules(cache, files, config.submodules),
+        inputs,
+        is_large,
+        warnings,
+        await read_knowledge(cache, files),
     )
 
 

@@ -18,6 +18,8 @@ class Base:
     """None for a detached HEAD."""
     commit: str | None = None
     """None for a repository with no commits."""
+    is_pinned: bool = False
+    """Nothing later than the commit may be seen."""
 
 
 def is_url(repo: str) -> bool:
@@ -28,10 +30,10 @@ def is_local(repo: str) -> bool:
     return repo.startswith("file://") or not is_url(repo)
 
 
-async def find_base(repo: str | None, branch: str | None) -> Base:
+async def find_base(repo: str | None, branch: str | None, pinned: str | None = None) -> Base:
     if not repo:
-        if branch:
-            raise Invalid(f"The base branch {branch} needs a repository to be in.")
+        if branch or pinned:
+            raise Invalid(f"The base {branch or pinned} needs a repository to be in.")
         return Base()
     repo = checked_address(repo)
     refs, head_branch = await _list(
@@ -39,6 +41,8 @@ async def find_base(repo: str | None, branch: str | None) -> Base:
     )
     if f"refs/heads/{BRANCH_PREFIX}" in refs:
         raise Invalid(f"{repo} has a branch named {BRANCH_PREFIX}, so git cannot make {BRANCH_PREFIX}/...; rename it.")
+    if pinned:
+        return Base(repo, None, pinned, is_pinned=True)
     if commit := refs.get(f"refs/heads/{branch}" if branch else "HEAD"):
         return Base(repo, branch or head_branch, commit)
 

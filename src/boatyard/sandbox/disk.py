@@ -15,11 +15,15 @@ SLACK_BYTES = 1 << 20
 _watching: set[asyncio.Task[None]] = set()
 
 
-def watch_disk(provider: Provider, sandbox_id: str, guest: Guest, limit: int) -> None:
+def watch_disk(provider: Provider, sandbox_id: str, guest: Guest, limit: int, *, has_files: bool = False) -> None:
     """While the sandbox is over its limit and growing, end its commands. One that frees space may still run."""
 
     async def watch() -> None:
         used, effort = 0, 0.0
+        if has_files:  # it may be over its limit already, and is to be ended only for growing
+            with suppress(BoatyardError):
+                await asyncio.sleep(0.2)
+                used = await provider.disk_usage(sandbox_id) if guest.is_connected else 0
         while guest.is_connected:
             # Look again before it could be full, and spend at most a tenth of the time on looking.
             await asyncio.sleep(max(min((limit - used) / FASTEST_BYTES_PER_SECOND, 60), 10 * effort, 0.5))

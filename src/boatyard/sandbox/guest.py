@@ -11,7 +11,7 @@ from pydantic import Base64Bytes, Field, TypeAdapter, ValidationError
 
 from boatyard.errors import BoatyardError
 from boatyard.events.results import CommandResult, Result
-from boatyard.events.values import HeldBack, Text, Value
+from boatyard.events.values import HeldBack, ImageType, Text, Value
 from boatyard.guest.masking import Mask
 from boatyard.guest.protocol import VERSION, LinkClosed, Message
 from boatyard.sandbox.link import Handler, Link
@@ -53,13 +53,16 @@ class Surroundings:
 
 class Sealed(Value):
     undone: list[Text]
+    """The tracked files that setup had changed."""
+    ignored: list[Text]
+    """Where it added files that git did not ignore."""
 
 
 class Hello(Value):
     version: int
     busy: bool = False
     owed: list[tuple[Text, Text]] = Field(default_factory=list, max_length=1000)
-    """The session and id of each action whose result has not been fetched."""
+    """The session and id of each action whose result may not have been stored."""
     jobs: list[Text] = Field(default_factory=list)
 
 
@@ -78,7 +81,7 @@ class CommitOutcome(Value):
 class ImageData(Value):
     kind: Literal["image_data"]
     path: Text
-    media_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
+    media_type: ImageType
     data: Base64Bytes = Field(alias="base64")
 
 
@@ -96,6 +99,7 @@ class Guest:
         self.changed = True
         """Whether files may differ from the last capture, as far as the guest has told us."""
         self._secrets: list[str] = []
+        self._put: set[str] = set()
 
     @classmethod
     async def greet(cls, connection: socket.socket) -> Self:
@@ -147,13 +151,18 @@ class Guest:
         await self._op("resume", {"head": head})
         self.changed = False
 
-    async def seal(self, commit: str) -> list[str]:
-        """The tracked files that setup had changed."""
-        return self._checked(Sealed.model_validate, await self._op("seal", {"commit": commit})).undone
+    async def seal(self, commit: str) -> Sealed:
+        return self._checked(Sealed.model_validate, await self._op("seal", {"commit": commit}))
 
     async def configure(self, surroundings: Surroundings, egress: Handler) -> None:
         self.link.handler, self._secrets = egress, surroundings.secrets
         await self._op("configure", vars(surroundings))
+
+    async def put(self, path: str, content: AsyncIterable[bytes]) -> None:
+        """Write a file, unless we have written it since this guest started."""
+        if path not in self._put:
+            await self._op("put", {"path": path}, source=content)
+            self._put.add(path)
 
     async def kill_all(self, reason: str) -> None:
         await self._op("kill_all", {"reason": reason})
@@ -172,6 +181,14 @@ class Guest:
     ) -> CommitOutcome:
         args = {"branch": branch, "parent": parent, "message": message, "allowed": allowed}
         return self._checked(CommitOutcome.model_validate, await self._op("commit", args, driver=driver))
+
+    def masked(self, value: Any) -> Any:
+        """The guest masks what commands print. This covers the rest, such as files that are read."""
+        if isinstance(value, str):
+            return Mask(secret.encode() for secret in self._secrets).whole(value.encode(errors="replace")).decode()
+        if isinstance(value, dict):
+            return {key: self.masked(item) for key, item in value.items()}
+        return list(map(self.masked, value)) if isinstance(value, list) else value
 
     async def _own(self, call: Message, show: Callable[[bytes], object]) -> CommandResult:
         outcome = await self.act(Driver("boatyard", 0), uuid4().hex, call, show)
@@ -217,7 +234,7 @@ class Guest:
             raise self._drop(f"the guest did not answer within {seconds:.0f} seconds") from None
         if answer.get("kind") == "fenced":
             raise Fenced
-        return {key: _masked(value, self._secrets) for key, value in answer.items()} if self._secrets else answer
+        return {key: self.masked(value) for key, value in answer.items()} if self._secrets else answer
 
     def _outcome(self, answer: Message) -> Outcome:
         self.changed |= bool(answer.get("changed", True))
@@ -232,12 +249,3 @@ class Guest:
     def _drop(self, reason: str) -> LinkClosed:
         self.link.close(reason)
         return LinkClosed(reason)
-
-
-def _masked(value: Any, secrets: list[str]) -> Any:
-    """The guest masks what commands print. This covers the rest, such as files that are read."""
-    if isinstance(value, str):
-        return Mask(secret.encode() for secret in secrets).whole(value.encode(errors="replace")).decode()
-    if isinstance(value, dict):
-        return {key: _masked(item, secrets) for key, item in value.items()}
-    return [_masked(item, secrets) for item in value] if isinstance(value, list) else value

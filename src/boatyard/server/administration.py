@@ -1,6 +1,8 @@
-"""The routes for secrets, open hosts and environments. Their docstrings are the API reference."""
+"""The routes for secrets, open hosts, notes, costs and environments. Their docstrings are the API reference."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from boatyard.api import (
@@ -10,11 +12,15 @@ from boatyard.api import (
     Name,
     NewBuild,
     NewGrant,
+    NewNote,
     NewSecret,
+    NotePage,
     RepoSettings,
     SecretPage,
+    SpendingPage,
 )
 from boatyard.server.dependencies import STREAM_HEADERS, Asking, Use, produces
+from boatyard.store import spending
 
 router = APIRouter(prefix="/api/v1")
 
@@ -53,6 +59,45 @@ async def grant(use: Use, user: Asking, body: NewGrant) -> None:
 async def revoke(use: Use, user: Asking, host: Name, repo: Name | None = None, session: Name | None = None) -> None:
     """Close a host again, from the next request on."""
     await use.administration.revoke(user, host, repo, session)
+
+
+@router.get("/notes")
+async def list_notes(use: Use, user: Asking) -> NotePage:
+    """Notes on repositories, proposed and accepted."""
+    return NotePage(notes=await use.administration.notes(user))
+
+
+@router.post("/notes", status_code=204)
+async def add_note(use: Use, user: Asking, body: NewNote) -> None:
+    """Add a note, accepted already."""
+    await use.administration.add_note(user, body)
+
+
+@router.post("/notes/{id}/accept", status_code=204)
+async def accept_note(use: Use, user: Asking, id: Name) -> None:
+    """Sessions that start from now on are given it."""
+    await use.administration.decide_note(user, id, accept=True)
+
+
+@router.delete("/notes/{id}", status_code=204)
+async def remove_note(use: Use, user: Asking, id: Name) -> None:
+    """Reject a note, or take one back."""
+    await use.administration.decide_note(user, id, accept=False)
+
+
+@router.get("/usage")
+async def get_usage(
+    use: Use,
+    user: Asking,
+    by: spending.Grouping = "model",
+    month: Annotated[
+        str | None,
+        Query(pattern=r"^[0-9]{4}-(0[1-9]|1[0-2])$", description="Such as 2027-01; by default this one, in UTC"),
+    ] = None,
+) -> SpendingPage:
+    """Calls, tokens and cost, those of deleted sessions included."""
+    month = month or spending.this_month()
+    return SpendingPage(month=month, rows=await use.sessions.spending(user, month, by))
 
 
 @router.get("/environment")

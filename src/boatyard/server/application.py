@@ -1,5 +1,6 @@
 """The routes, put together."""
 
+import sqlite3
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI, Response
@@ -26,7 +27,15 @@ def application(use_cases: UseCases) -> FastAPI:
         title="Boatyard API", description=DESCRIPTION, version=version("boatyard"), docs_url=None, redoc_url=None
     )
     app.state.use_cases = use_cases
-    for kind in (BoatyardError, HTTPException, RequestValidationError, OSError, OperationalError, Exception):
+    for kind in (
+        BoatyardError,
+        HTTPException,
+        RequestValidationError,
+        OSError,
+        OperationalError,
+        sqlite3.OperationalError,
+        Exception,
+    ):
         app.add_exception_handler(kind, problems.answer)
 
     @app.get("/healthz")

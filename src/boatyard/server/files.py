@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from boatyard.api import Moment, NetworkPage, Session
+from boatyard.api import Choice, Moment, NetworkPage, Rewind, Session
 from boatyard.server.dependencies import MAX_SEQ, After, Asking, Limit, Use, produces
 
 router = APIRouter(prefix="/api/v1/sessions")
@@ -27,15 +27,21 @@ async def get_diff(
 
 
 @router.post("/{id}/rewind")
-async def rewind(use: Use, user: Asking, id: str, body: Moment) -> Session:
+async def rewind(use: Use, user: Asking, id: str, body: Rewind) -> Session:
     """Take the conversation and the files back. It answers once the branch has a commit that restores them."""
-    return await use.files.rewind(user, id, body.at)
+    return await use.files.rewind(user, id, body.at, force=body.force)
 
 
 @router.post("/{id}/fork", status_code=201)
 async def fork(use: Use, user: Asking, id: str, body: Moment) -> Session:
     """A new, idle session with the conversation and the files as they were."""
     return await use.files.fork(user, id, body.at)
+
+
+@router.post("/{id}/choose")
+async def choose(use: Use, user: Asking, id: str, body: Choice) -> Session:
+    """Take the files of another attempt. It answers once the branch has them."""
+    return await use.files.choose(user, id, body.attempt)
 
 
 @router.post("/{id}/hibernate")
@@ -45,9 +51,9 @@ async def hibernate(use: Use, user: Asking, id: str) -> Session:
 
 
 @router.delete("/{id}/sandbox")
-async def discard_sandbox(use: Use, user: Asking, id: str) -> Session:
-    """Take a checkpoint and delete the sandbox. The next need rebuilds it."""
-    return await use.files.discard_sandbox(user, id)
+async def discard_sandbox(use: Use, user: Asking, id: str, force: bool = False) -> Session:
+    """Delete the sandbox. The next need rebuilds it. `force` if it holds the only copy of work."""
+    return await use.files.discard_sandbox(user, id, force=force)
 
 
 @router.get("/{id}/network")

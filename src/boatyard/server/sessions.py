@@ -2,16 +2,17 @@
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
 
-from boatyard.api import EventPage, NewMessage, NewSession, Session, SessionPage
+from boatyard.api import EventPage, NewBudget, NewMessage, NewSession, Session, SessionPage
 from boatyard.errors import NotFound
 from boatyard.events.types import Event, Live
 from boatyard.events.values import Status
 from boatyard.server.dependencies import MAX_SEQ, STREAM_HEADERS, After, Asking, Limit, Use, produces
+from boatyard.sessions.export import markdown
 
 router = APIRouter(prefix="/api/v1/sessions")
 
@@ -30,7 +31,7 @@ async def list_sessions(
     before: Annotated[str | None, Query(description="The `next` of the page before")] = None,
     limit: Annotated[int, Query(ge=1, le=500)] = 50,
 ) -> SessionPage:
-    """Sessions, newest first."""
+    """Sessions, newest first, without their children."""
     return await use.sessions.page(user, status or (), before, limit)
 
 
@@ -74,6 +75,36 @@ async def resume(use: Use, user: Asking, id: str) -> Session:
 async def archive(use: Use, user: Asking, id: str) -> Session:
     """Stop the session, put its sandbox to sleep, and leave it out of listings."""
     return await use.sessions.stop(user, id, archive=True)
+
+
+@router.post("/{id}/budget")
+async def set_budget(use: Use, user: Asking, id: str, body: NewBudget) -> Session:
+    """Set what the session and its children may spend in all. If its budget had paused it, it goes on."""
+    return await use.sessions.set_budget(user, id, body.usd)
+
+
+@router.get("/{id}/children")
+async def list_children(use: Use, user: Asking, id: str) -> SessionPage:
+    """Its attempts and subagents, in the order that they were started."""
+    return SessionPage(sessions=await use.sessions.children(user, id), next=None)
+
+
+@router.post("/{id}/replay", status_code=201)
+async def replay(use: Use, user: Asking, id: str) -> Session:
+    """A new session that makes the same calls, under the same `call_id`s, in a fresh sandbox."""
+    return await use.sessions.replay(user, id)
+
+
+@router.get("/{id}/export", **produces("text/plain"))
+async def export(use: Use, user: Asking, id: str, format: Literal["jsonl", "markdown"] = "jsonl") -> Response:
+    """Every event, one a line, or the conversation for a person to read."""
+    session, events = await use.sessions.get(user, id), await use.sessions.events(user, id, 0, None, ())
+    text = (
+        markdown(session, events)
+        if format == "markdown"
+        else "".join(f"{event.model_dump_json()}\n" for event in events)
+    )
+    return Response(text, media_type="text/plain")
 
 
 @router.get("/{id}/events")

@@ -8,7 +8,18 @@ from typing import TypeVar
 
 from boatyard.accounts.users import User
 from boatyard.accounts.vault import Secret
-from boatyard.api import BuildEnded, Collected, EnvironmentInfo, Grant, NewBuild, NewSecret, RepoSettings, SecretInfo
+from boatyard.api import (
+    BuildEnded,
+    Collected,
+    EnvironmentInfo,
+    Grant,
+    NewBuild,
+    NewNote,
+    NewSecret,
+    Note,
+    RepoSettings,
+    SecretInfo,
+)
 from boatyard.egress.addresses import host_pattern
 from boatyard.errors import BoatyardError, Invalid, NotFound
 from boatyard.events.types import Live
@@ -22,7 +33,7 @@ from boatyard.sessions.environments import Plan, Show
 from boatyard.sessions.network import Network
 from boatyard.sessions.surroundings import surround
 from boatyard.sessions.workspaces import Workspaces
-from boatyard.store import environments, network, scopes
+from boatyard.store import environments, network, notes, scopes
 from boatyard.store.log import Log
 
 T = TypeVar("T")
@@ -45,6 +56,8 @@ class Administration:
             raise Invalid(
                 "A secret needs either the host that it is for, or to be exposed to the sandbox, and not both."
             )
+        if name in ("PATH", "HOME", "BASH_ENV") or name.startswith("BOATYARD_"):
+            raise Invalid(f"The sandbox needs the variable {name} for itself; choose another name.")
         if len(new.value) < SHORTEST_SECRET:
             raise Invalid(
                 f"A secret of under {SHORTEST_SECRET} characters cannot be masked; use the repository's `env`."
@@ -79,6 +92,21 @@ class Administration:
         scope = scopes.of_session(session) if session else _scope(user, repo, scopes.EVERYWHERE)
         if not await self._database.write(lambda sql: network.revoke(sql, scope, _checked(host_pattern, host))):
             raise NotFound(f"{host} is not open for {scope}; `boatyard network list` shows the hosts that are.")
+
+    async def notes(self, user: User) -> list[Note]:
+        user.require_admin("see the notes on repositories")
+        return await self._database.read(notes.listing)
+
+    async def add_note(self, user: User, new: NewNote) -> None:
+        scope = _scope(user, new.repo, "")
+        await self._database.write(
+            lambda sql: notes.accept(sql, notes.propose(sql, scope, new.text.strip(), None) or "")
+        )
+
+    async def decide_note(self, user: User, note_id: str, *, accept: bool) -> None:
+        user.require_admin("change what a repository's sessions get")
+        if not await self._database.write(lambda sql: (notes.accept if accept else notes.remove)(sql, note_id)):
+            raise NotFound(f"There is no note {note_id}; `boatyard note list` shows the ones there are.")
 
     async def set_settings(self, user: User, new: RepoSettings) -> None:
         scope = _scope(user, new.repo, "")
@@ -144,10 +172,9 @@ class Administration:
         return await self._environments.plan(base, await self._workspaces.providers.working(), recipe)
 
     async def _rebuild(self, plan: Plan, show: Show) -> BuildEnded:
-        built = await self._environments.obtain(plan, show, None, anew=True)
-        return BuildEnded(
-            warnings=plan.warnings + (built.warnings if built else []), hosts=built.hosts if built else []
-        )
+        if not (built := await self._environments.obtain(plan, show, None, anew=True)):
+            return BuildEnded(failure="This repository has no setup, so there is nothing to rebuild.")
+        return BuildEnded(warnings=plan.warnings + built.warnings, hosts=built.hosts)
 
     async def _test(self, plan: Plan, show: Show) -> BuildEnded:
         """After setup, the services and checks get the network that an agent would."""
@@ -166,7 +193,7 @@ class Administration:
                 if job.exit_code:
                     raise setup.SetupFailed(f"The service `{service}` failed with exit code {job.exit_code}.")
             for check in config.checks:
-                await setup.perform(guest, setup.Task(check, check), config.setup_timeout, show)
+                await setup.perform(guest, setup.Task(check, check), config.check_timeout, show)
         return BuildEnded(warnings=plan.warnings + prepared.warnings, hosts=sorted(gate.hosts))
 
 

@@ -36,7 +36,7 @@ async def collect(log: Log, workspaces: Workspaces, settings: Settings) -> Colle
     for workspace_id in await database.read(
         lambda sql: sessions.forgotten_workspaces(sql, now - settings.keep_days * 86400)
     ):
-        sandboxes += await (await workspaces.get(workspace_id)).discard(only_if_all_is_saved=True)
+        sandboxes += await (await workspaces.get(workspace_id)).discard_if_asleep_and_saved()
 
     provider = await workspaces.providers.working()
     built = await provider.environments()
@@ -47,10 +47,9 @@ async def collect(log: Log, workspaces: Workspaces, settings: Settings) -> Colle
     await provider.tidy()
 
     records = await database.read(sessions.all_workspaces)
-    ids = {record.id for record in records}
     # A source's copy stays while any session came from it, since the source may no longer have that base commit.
     needed = {SourceCache(settings.home, Base(r.repo, None, r.base_commit)).path for r in records}
-    needed |= {settings.home / "repos/workspaces" / workspace_id for workspace_id in ids}
+    needed |= {settings.home / "repos/workspaces" / record.id for record in records}
     copies = (
         []
         if is_building
@@ -58,7 +57,7 @@ async def collect(log: Log, workspaces: Workspaces, settings: Settings) -> Colle
     )
     for path in copies:
         await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
-    orphans = log.blobs.owners(untouched_since=now - GRACE_SECONDS) - ids
+    orphans = log.blobs.owners(untouched_since=now - GRACE_SECONDS) - await database.read(sessions.all_ids)
     for owner in orphans:
         await asyncio.to_thread(log.blobs.delete_all, owner)
     return Collected(sandboxes=sandboxes, environments=len(unused), repositories=len(copies), blob_folders=len(orphans))

@@ -1,41 +1,51 @@
 """What every use case on a session stands on: finding it for a user, and changing it in one transaction."""
 
 import asyncio
-import re
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import TypeVar
 
 from sqlalchemy import Connection
 
 from boatyard.accounts.users import User
 from boatyard.api import Session
-from boatyard.errors import NotFound
-from boatyard.events.types import StatusChanged
-from boatyard.events.values import ACTIVE
-from boatyard.repos.source import BRANCH_PREFIX
-from boatyard.sessions.queue import TURNS, TurnQueue
+from boatyard.errors import Conflict, NotFound
+from boatyard.events.types import Event, StatusChanged
+from boatyard.events.values import ACTIVE, FINISHED
+from boatyard.models.catalogue import Models
+from boatyard.sessions.family import Family
+from boatyard.sessions.queue import STOPS, TURNS, TurnQueue
 from boatyard.sessions.worker import Worker
 from boatyard.sessions.workspaces import Workspaces
+from boatyard.settings import Settings
 from boatyard.store import sessions
 from boatyard.store.log import Log, Transaction
 from boatyard.store.sessions import Standing
 
 T = TypeVar("T")
 
-ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 
-
+@dataclass
 class Commands:
-    def __init__(self, log: Log, queue: TurnQueue, worker: Worker, workspaces: Workspaces) -> None:
-        self._log, self._queue, self._worker, self._workspaces = log, queue, worker, workspaces
+    _log: Log
+    _queue: TurnQueue
+    _worker: Worker
+    _workspaces: Workspaces
+    _family: Family
+    _models: Models
+    _settings: Settings
 
     async def get(self, user: User, session_id: str) -> Session:
         return await self._log.database.read(lambda sql: find(sql, user, session_id))
 
     async def _standing(self, user: User, session_id: str) -> Standing:
         return await self._log.database.read(lambda sql: _standing(sql, user, session_id))
+
+    async def _root(self, user: User, session_id: str, verb: str) -> Standing:
+        if (standing := await self._standing(user, session_id)).parent_id:
+            raise Conflict(f"Session {session_id} is part of {standing.root_id}; {verb} that one.")
+        return standing
 
     async def _settled(self, user: User, session_id: str) -> Session:
         """The session once it is no longer at work, or as it is after a minute."""
@@ -54,32 +64,52 @@ class Commands:
             return find(transaction.connection, user, session_id)
 
         session = await self._log.transact(command)
-        if session.status == "queued":
-            self._queue.wake(queue)
+        for name in {queue, TURNS}:
+            self._queue.wake(name)
         return session
 
     async def _hold(self, user: User, session_id: str) -> Session:
-        """Pause the session if it is at work."""
-        turns: list[str | None] = []
+        """Pause the session and its children, where they are at work."""
+        held: list[Standing] = []
 
         def pause(transaction: Transaction, standing: Standing) -> None:
-            if standing.status in ACTIVE:
-                sessions.depose_driver(transaction.connection, session_id)
-                transaction.append(session_id, StatusChanged(actor=user.id, status="paused"))
-                turns.append(standing.turn_id)
+            for each in (standing, *sessions.descendants(transaction.connection, session_id)):
+                if each.status in ACTIVE:
+                    sessions.depose_driver(transaction.connection, each.id)
+                    transaction.append(each.id, StatusChanged(actor=user.id, status="paused"))
+                    held.append(each)
 
         session = await self._command(user, session_id, pause)
-        for turn_id in turns:
-            self._worker.interrupt(session_id, turn_id)
+        for each in held:
+            self._worker.interrupt(each.id, each.turn_id)
         return session
 
+    async def _replace_files(
+        self, user: User, standing: Standing, events: Callable[[Transaction], list[Event]]
+    ) -> Session:
+        """End all work, append `events`, and have a turn with no model call commit and publish the outcome."""
+        await self._hold(user, standing.id)
+        deposed: list[Standing] = []
 
-def new_id() -> str:
-    return "".join(secrets.choice(ID_LETTERS) for _ in range(12))
+        def change(transaction: Transaction) -> list[Event]:
+            sql = transaction.connection
+            deposed.extend([_standing(sql, user, standing.id), *sessions.descendants(sql, standing.id)])
+            for each in deposed:
+                sessions.depose_driver(sql, each.id)
+                if each.parent_id and each.status not in FINISHED:
+                    transaction.append(
+                        each.id, StatusChanged(actor=user.id, status="failed", reason="Its parent no longer needs it.")
+                    )
+            appended = events(transaction)
+            self._queue.add(transaction, standing.id, StatusChanged(actor=user.id, status="queued"), STOPS)
+            return appended
 
-
-def branch_name(title: str, session_id: str) -> str:
-    return f"{BRANCH_PREFIX}/{'-'.join([*re.findall('[a-z0-9]{1,16}', title.lower())[:5], session_id[:6]])}"
+        async with self._workspaces.using(standing.workspace_id) as workspace:
+            await workspace.while_asleep(change)
+            for each in deposed:
+                self._worker.interrupt(each.id, each.turn_id)
+        self._queue.wake(STOPS)
+        return await self._settled(user, standing.id)
 
 
 def find(sql: Connection, user: User, session_id: str) -> Session:

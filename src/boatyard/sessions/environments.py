@@ -147,7 +147,9 @@ class Environments:
         """The repositories that a sandbox may fetch through the host."""
         bases = {setup.served_as(s): Base(s.source, None, s.commit) for s in recipe.submodules if s.source}
         return {
-            name: SourceCache(self._home, served) for name, served in (bases | {"repo": base}).items() if served.repo
+            name: SourceCache(self._home, served)
+            for name, served in (bases | {"repo": base}).items()
+            if served.repo and not served.is_pinned
         }
 
     async def _build(self, plan: Plan, key: str, show: Show, workspace_id: str | None) -> Environment:
@@ -155,8 +157,13 @@ class Environments:
         async with self.prepared(plan, show, workspace_id) as prepared:
             warnings, lasts = prepared.warnings, FLAWED_SECONDS if prepared.warnings else FRESH_SECONDS
             await prepared.guest.kill_all("stop")
-            if undone := await prepared.guest.seal(commit):
-                warnings.append(f"Setup changed tracked files, which were put back: {', '.join(undone)}")
+            sealed = await prepared.guest.seal(commit)
+            if sealed.undone:
+                warnings.append(f"Setup changed tracked files, which were put back: {', '.join(sealed.undone)}")
+            if sealed.ignored:
+                warnings.append(
+                    f"What setup added here is not published without `git add -f`: {', '.join(sealed.ignored)}"
+                )
             await plan.provider.freeze(prepared.sandbox_id, environment_id)
         now, hosts = time.time(), sorted(prepared.gate.hosts)
         environment = Environment(
@@ -171,4 +178,5 @@ class Environments:
         return digest(
             *(plan.scope, plan.provider.name, plan.source.object_format, plan.toolchains, settings.overlays),
             *(plan.tasks, plan.recipe.inputs, config.env, config.image or settings.base_image, secrets),
+            plan.source.base.is_pinned and plan.source.base.commit,
         )

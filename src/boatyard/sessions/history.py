@@ -1,6 +1,7 @@
 """A workspace's work as the host knows it: commits, checkpoints and the diffs between them. It needs no sandbox."""
 
 import asyncio
+import tempfile
 from collections.abc import AsyncIterator, Collection
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from boatyard.store.sessions import WorkspaceRecord
 class History:
     def __init__(self, record: WorkspaceRecord, state: WorkspaceState, log: Log, home: Path) -> None:
         self.record, self.state, self._blobs = record, state, log.blobs
-        self.base = Base(record.repo, record.base_branch, record.base_commit)
+        self.base = Base(record.repo, record.base_branch, record.base_commit, record.is_pinned)
         self.mirror = Mirror(home, record.id, self.base)
         self._start: str | None = None
 
@@ -41,9 +42,11 @@ class History:
     async def commits_of(self, checkpoint: Checkpoint | None) -> tuple[str | None, str | None]:
         return (checkpoint.snapshot, checkpoint.head) if checkpoint else ((start := await self.start()), start)
 
-    def packs(self) -> dict[str, AsyncIterator[bytes]]:
+    def packs(self, after: int = 0) -> dict[str, AsyncIterator[bytes]]:
         return {
-            saved.pack: self._blobs.stream(self.record.id, saved.pack) for saved in self.state.checkpoints if saved.pack
+            saved.pack: self._blobs.stream(self.record.id, saved.pack)
+            for saved in self.state.checkpoints
+            if saved.pack and saved.seq > after
         }
 
     async def update_mirror(self) -> Mirror:
@@ -51,6 +54,19 @@ class History:
         for name, pack in self.packs().items():
             await self.mirror.absorb(name, pack)
         return self.mirror
+
+    async def copy_to(self, session_id: str) -> Checkpoint:
+        """The latest checkpoint with all its history, for a workspace that started from the same commit."""
+        (snapshot, head), start = await self.latest(), await self.start()
+        if snapshot == start:
+            return Checkpoint(snapshot=snapshot, head=head)
+        with tempfile.TemporaryFile(dir=self.mirror.path) as file:
+            async for chunk in (await self.update_mirror()).pack(snapshot, start):
+                file.write(chunk)
+            file.seek(0)
+            return Checkpoint(
+                snapshot=snapshot, head=head, pack=await asyncio.to_thread(self._blobs.put, session_id, file)
+            )
 
     async def diff(self, since: str | None, until: str | None) -> bytes:
         """Between two commits, by default the start and everything that has been saved."""
@@ -66,7 +82,7 @@ class History:
         held_back = await mirror.held_back(self.state.commit or start, snapshot, allowed, secrets)
         return await mirror.diff(since or start, snapshot, without=sorted(held_back)[:1000])
 
-    async def step_diff(self, seq: int) -> bytes:
-        """What changed with the event `seq`."""
-        before, after = [(await self.commits_of(self.state.checkpoint_at(at)))[0] for at in (seq - 1, seq)]
+    async def step_diff(self, first: int, last: int) -> bytes:
+        """What changed after the event `first`, up to and with `last`."""
+        before, after = [(await self.commits_of(self.state.checkpoint_at(at)))[0] for at in (first, last)]
         return await (await self.update_mirror()).diff(before, after)

@@ -95,6 +95,9 @@ class Gate:
     def secrets(self, sql: Connection) -> list[Secret]:
         return self.network.vault.open(sql, self.secret_scopes)
 
+    def secrets_to_mask(self, sql: Connection) -> list[str]:
+        return self.network.vault.ever_exposed(sql, self.secret_scopes)
+
     async def rules(self) -> Rules:
         shared, settings = self.network, self.network.settings
         if settings.network == "off":

@@ -53,14 +53,16 @@ class TurnQueue:
 
         DBOS.launch()
 
-    def add(self, transaction: Transaction, session_id: str, queued: StatusChanged, queue: str = TURNS) -> None:
+    def add(self, transaction: Transaction, session_id: str, queued: StatusChanged | None, queue: str = TURNS) -> None:
         """Queue the session's next turn, which replaces any other. Call `wake` after the commit.
 
         A stop goes on a queue with no cap, so that it need not wait for other sessions.
         """
         turn_id = f"{time.time_ns():020d}-{session_id}"  # DBOS breaks ties between equal times by id
-        transaction.append(session_id, queued)
-        sessions.change(transaction.connection, session_id, turn_id=turn_id)
+        lease = time.time() + 3600  # for a session that says `running` while this turn waits in the queue
+        sessions.change(transaction.connection, session_id, turn_id=turn_id, awaits_children=False, lease_until=lease)
+        if queued:
+            transaction.append(session_id, queued)
         self._client.enqueue_in_transaction(
             transaction.connection,
             {"workflow_name": WORKFLOW, "queue_name": queue, "workflow_id": turn_id, "app_version": VERSION},

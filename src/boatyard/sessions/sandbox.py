@@ -9,6 +9,7 @@ from pathlib import Path
 
 from boatyard.errors import Unavailable
 from boatyard.events.types import EnvironmentChosen, Event, Live, Notice, SandboxChanged
+from boatyard.events.values import listed
 from boatyard.guest.protocol import LinkClosed
 from boatyard.repos.recipe import Recipe
 from boatyard.sandbox.disk import watch_disk
@@ -108,7 +109,9 @@ class Sandbox:
     async def _wake(self, recipe: Recipe, *, all_saved: bool) -> Guest:
         await self._provider.start(self._id, self._blueprint(recipe))
         guest = await await_guest(self._provider, self._id)
-        if self._state.is_stale:
+        if stale_since := self._state.stale_since:
+            for pack in self._history.packs(after=stale_since).values():
+                await guest.receive(pack, self._history.mirror.object_format, [])
             await self._restore(guest, over="anything")
         elif all_saved:
             await guest.resume((await self._history.latest())[1])
@@ -139,7 +142,7 @@ class Sandbox:
         """What the model has to know of a sandbox that has just been built."""
         news = [REBUILT] if self._state.was_built else []
         if self._state.left_out:
-            news.append(f"Not in this sandbox: {', '.join(f'{x.path} ({x.reason})' for x in self._state.left_out)}.")
+            news.append(f"Not in this sandbox: {listed(self._state.left_out)}.")
         if recipe.setup.strip():
             news.append(f"This setup was run for you:\n{recipe.setup.strip()[:1000]}")
         if services := recipe.config.services:
@@ -177,13 +180,19 @@ class Sandbox:
         places = ("refs/heads", "refs/remotes/origin") if record.base_branch and record.base_commit else ()
         refs = {f"{place}/{record.base_branch}": record.base_commit or "" for place in places}
         await guest.restore(
-            *await self._history.latest(), over=over, branch=record.branch, refs=refs, origin=bool(record.repo)
+            *await self._history.latest(),
+            over=over,
+            branch=record.branch,
+            refs=refs,
+            origin=bool(record.repo) and not record.is_pinned,
         )
 
     async def _adopt(self, guest: Guest, recipe: Recipe) -> None:
         self.guest = guest
         await self._surround(guest, recipe)
-        watch_disk(self._provider, self._id, guest, self.gate.network.settings.sandbox_disk)
+        watch_disk(
+            self._provider, self._id, guest, self.gate.network.settings.sandbox_disk, has_files=self._state.has_files
+        )
 
     async def _surround(self, guest: Guest, recipe: Recipe) -> None:
         chosen = self._state.environment

@@ -57,7 +57,9 @@ def tasks(recipe: Recipe, provided: Collection[str]) -> Iterator[Task]:
         for command in recipe.setup.splitlines():
             yield Task(command, command, f"The setup that the lock files suggest (`{command}`) failed.")
     elif recipe.setup.strip():
-        yield Task(recipe.setup.strip(), f"set -e\n{recipe.setup}")
+        # `set -e` alone lets `a && b` pass when `a` fails.
+        script = "".join(f"{command}\n(exit $?)\n" for command in recipe.config.setup or ())
+        yield Task(recipe.setup.strip(), f"set -e\n{script}")
 
 
 def served_as(submodule: Submodule) -> str:

@@ -14,14 +14,15 @@ async def surround(
     guest: Guest, gate: Gate, config: RepoConfig, toolchains: Iterable[object], *, services: bool
 ) -> None:
     network = gate.network
-    secrets, enforcement = await network.database.read(gate.secrets), await gate.provider.enforcement()
+    secrets, to_mask = await network.database.read(lambda sql: (gate.secrets(sql), gate.secrets_to_mask(sql)))
+    enforcement = await gate.provider.enforcement()
     variables = network.mirrors.variables | config.env
     variables |= {secret.name: secret.placeholder if secret.host else secret.value for secret in secrets}
     own_paths = [path for path in variables.pop("PATH", "").split(":") if path not in ("", "$PATH", "${PATH}")]
     surroundings = Surroundings(
         variables=variables,
         paths=[*own_paths, *PATHS, *(f"{folder}/bin" for folder in toolchains)],
-        secrets=[secret.value for secret in secrets if not secret.host],
+        secrets=to_mask,
         certificate=network.authority.certificate,
         limits={**enforcement.per_command, "file_bytes": network.settings.sandbox_disk},
         services=config.services if services else [],

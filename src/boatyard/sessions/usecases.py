@@ -2,66 +2,25 @@
 
 import asyncio
 import re
-from base64 import b64decode
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import suppress
+
+from sqlalchemy import Connection
 
 from boatyard.accounts.users import User
-from boatyard.agent.definition import DEFAULT, agent_named
-from boatyard.api import NewMessage, NewSession, Session, SessionPage
+from boatyard.api import NewMessage, Session, SessionPage, Spending
 from boatyard.errors import Conflict, Invalid
-from boatyard.events.types import Event, Live, SessionCreated, StatusChanged, StopRequested, UserMessage
-from boatyard.events.values import ACTIVE, Status
-from boatyard.models.catalogue import Models
-from boatyard.repos.source import find_base
-from boatyard.sessions.commands import Commands, branch_name, find, new_id
-from boatyard.sessions.queue import STOPS, TurnQueue
-from boatyard.sessions.worker import Worker
-from boatyard.sessions.workspaces import Workspaces
-from boatyard.store import sessions
-from boatyard.store.log import Log, Transaction
-from boatyard.store.sessions import Standing, WorkspaceRecord
+from boatyard.events.types import BudgetChanged, Event, Live, StatusChanged, StopRequested, UserMessage
+from boatyard.events.values import ACTIVE, FINISHED, Status
+from boatyard.sessions.queue import STOPS
+from boatyard.sessions.starting import Starting
+from boatyard.store import sessions, spending
+from boatyard.store.log import Transaction
+from boatyard.store.sessions import Standing
 
 HEARTBEAT_SECONDS = 10
 
 
-class Sessions(Commands):
-    def __init__(self, log: Log, queue: TurnQueue, worker: Worker, workspaces: Workspaces, models: Models) -> None:
-        super().__init__(log, queue, worker, workspaces)
-        self._models = models
-
-    async def create(self, user: User, new: NewSession) -> Session:
-        if new.repo:
-            user.require_admin("use the server's own files and git identity")
-        agent = agent_named(new.agent or DEFAULT).name
-        base = await find_base(new.repo, new.base_branch)
-        model = await self._usable(user, new.model or self._models.default())
-        provider = await self._workspaces.providers.working()
-
-        session_id, title = new_id(), new.prompt.strip().splitlines()[0][:120]
-        patch = new.uncommitted and await asyncio.to_thread(self._log.blobs.put, session_id, _patch(new.uncommitted))
-        workspace = WorkspaceRecord(
-            session_id,
-            user.id,
-            base.repo,
-            base.branch,
-            base.commit,
-            branch_name(title, session_id),
-            provider.name,
-            patch or None,
-        )
-
-        def create(transaction: Transaction) -> Session:
-            sessions.create(transaction.connection, workspace, title=title, agent=agent, model=model)
-            created = SessionCreated(actor=user.id, agent=agent, model=model, repo=base.repo, base_branch=base.branch)
-            transaction.append(session_id, created, UserMessage(actor=user.id, text=new.prompt))
-            self._queue.add(transaction, session_id, StatusChanged(actor=user.id, status="queued"))
-            return find(transaction.connection, user, session_id)
-
-        session = await self._log.transact(create)
-        self._queue.wake()
-        return session
-
+class Sessions(Starting):
     async def page(self, user: User, statuses: Collection[Status], before: str | None, limit: int) -> SessionPage:
         if before and not re.fullmatch(r"\d+\.\d+_\w+", before):
             raise Invalid("`before` must be the `next` of an earlier page.")
@@ -73,30 +32,48 @@ class Sessions(Commands):
         following = "{!r}_{}".format(*rows[limit - 1][1]) if len(rows) > limit else None
         return SessionPage(sessions=[session for session, _ in rows[:limit]], next=following)
 
+    async def children(self, user: User, session_id: str) -> list[Session]:
+        await self._standing(user, session_id)
+        return await self._log.database.read(lambda sql: sessions.children(sql, session_id))
+
     async def send(self, user: User, session_id: str, message: NewMessage) -> Session:
         """A running turn cannot end without hearing the message; any other session gets a new turn."""
-        model = message.model and await self._usable(user, message.model)
+        model, addressed = (
+            message.model and await self._usable(user, message.model),
+            await self._standing(user, session_id),
+        )
+        asker = await self._log.database.read(lambda sql: _asker(sql, addressed))
+        said = UserMessage(
+            actor=user.id, text=message.text, model=model, attachments=await self._attach(asker, message.attachments)
+        )
 
         def send(transaction: Transaction, standing: Standing) -> None:
-            transaction.append(session_id, UserMessage(actor=user.id, text=message.text, model=model))
-            if standing.status not in ACTIVE:
-                self._queue.add(transaction, session_id, StatusChanged(actor=user.id, status="queued"))
+            if standing.parent_id and standing.status in FINISHED:
+                raise Conflict(f"Session {asker} has finished its part; write to {standing.root_id} instead.")
+            transaction.append(asker, said)
+            self._go_on(transaction, user, standing)
 
-        return await self._command(user, session_id, send)
+        session = await self._command(user, asker, send)
+        return session if asker == session_id else await self.get(user, session_id)
 
     async def stop(self, user: User, session_id: str, *, archive: bool = False) -> Session:
         """End the turn and its command, and publish what there is. The session says `running` until that is done."""
 
         def stop(transaction: Transaction, standing: Standing) -> None:
-            if standing.status in ("idle", "archived") or (archive and standing.status == "failed"):
-                if archive and standing.status != "archived":
-                    transaction.append(session_id, StatusChanged(actor=user.id, status="archived"))
-                return
-            transaction.append(session_id, StopRequested(actor=user.id, archive=archive))
-            if standing.status != "running":
-                self._queue.add(
-                    transaction, session_id, StatusChanged(actor=user.id, status="queued", reason="Stopping."), STOPS
-                )
+            family = [standing, *sessions.descendants(transaction.connection, session_id)]
+            due = [each for each in family if each.status not in FINISHED]
+            if standing.status == "failed" and not (archive or standing.parent_id):
+                due.insert(0, standing)
+            elif archive and standing.status in ("idle", "failed"):
+                transaction.append(session_id, StatusChanged(actor=user.id, status="archived"))
+            for each in due:
+                transaction.append(each.id, StopRequested(actor=user.id, archive=archive and each is standing))
+                if each.status != "running":
+                    self._queue.add(
+                        transaction, each.id, StatusChanged(actor=user.id, status="queued", reason="Stopping."), STOPS
+                    )
+                elif each.awaits_children:
+                    self._queue.add(transaction, each.id, None, STOPS)
 
         return await self._command(user, session_id, stop, STOPS)
 
@@ -108,28 +85,48 @@ class Sessions(Commands):
 
     async def resume(self, user: User, session_id: str) -> Session:
         def resume(transaction: Transaction, standing: Standing) -> None:
-            if standing.status == "idle":
-                raise Conflict(f"Session {session_id} is idle, with nothing to resume; send it a message.")
+            if standing.status == "idle" or (standing.parent_id and standing.status in FINISHED):
+                raise Conflict(f"Session {session_id} is {standing.status}, with nothing to resume; send a message.")
             if standing.status == "waiting":
                 raise Conflict(f"Session {session_id} is waiting for an answer; send it one as a message.")
-            if standing.status not in ACTIVE:
-                self._queue.add(transaction, session_id, StatusChanged(actor=user.id, status="queued"))
+            self._go_on(transaction, user, standing)
 
         return await self._command(user, session_id, resume)
 
-    async def delete(self, user: User, session_id: str) -> None:
-        """Remove the session, its sandbox and its checkpoints. A branch that it published stays."""
-        await self._hold(user, session_id)
-        workspace_id = (await self._standing(user, session_id)).workspace_id
-        async with self._workspaces.using(workspace_id) as workspace:
-            await workspace.destroy()  # first, so that a crash cannot leave a sandbox that nothing owns
-            await self._log.database.write(lambda sql: sessions.remove(sql, workspace_id))
-            await workspace.destroy()  # in case a message started it again meanwhile
-        await asyncio.to_thread(workspace.history.mirror.delete)
-        await asyncio.to_thread(self._log.blobs.delete_all, session_id)
-        self._log.feed.publish(session_id, Live(type="alert", text=f"Session {session_id} has been deleted."))
+    async def set_budget(self, user: User, session_id: str, usd: float) -> Session:
+        """A session that its budget has paused goes on."""
+        await self._root(user, session_id, "set the budget of")
 
-    async def events(self, user: User, session_id: str, after: int, limit: int, types: Collection[str]) -> list[Event]:
+        def set_budget(transaction: Transaction, standing: Standing) -> None:
+            account = spending.account(transaction.connection, session_id)
+            sessions.change(transaction.connection, session_id, budget_usd=usd or None)
+            transaction.append(session_id, BudgetChanged(actor=user.id, usd=usd))
+            if standing.status == "paused" and 0 < account.budget_usd <= account.spent_usd:
+                self._go_on(transaction, user, standing)
+
+        session = await self._command(user, session_id, set_budget)
+        self._worker.reread_budget(session_id)
+        return session
+
+    async def spending(self, user: User, month: str, by: spending.Grouping) -> list[Spending]:
+        return await self._log.database.read(
+            lambda sql: spending.report(sql, month, by, None if user.is_admin else user.id)
+        )
+
+    async def delete(self, user: User, session_id: str) -> None:
+        """Remove the session with its children, sandboxes and checkpoints. A branch that it published stays."""
+        await self._root(user, session_id, "delete")
+        await self._hold(user, session_id)
+        children = await self._log.database.read(lambda sql: sessions.descendants(sql, session_id))
+        for workspace_id in [*(child.id for child in reversed(children) if child.workspace_id == child.id), session_id]:
+            await self._workspaces.delete(workspace_id)
+        for each in (session_id, *(child.id for child in children)):
+            await asyncio.to_thread(self._log.blobs.delete_all, each)
+            self._log.feed.publish(each, Live(type="alert", text=f"Session {each} has been deleted."))
+
+    async def events(
+        self, user: User, session_id: str, after: int, limit: int | None, types: Collection[str]
+    ) -> list[Event]:
         await self._standing(user, session_id)
         return await self._log.read(session_id, after, limit, types)
 
@@ -144,15 +141,22 @@ class Sessions(Commands):
         await self._standing(user, session_id)
         return await asyncio.to_thread(self._log.blobs.get, session_id, name)
 
-    async def _usable(self, user: User, model: str) -> str:
-        if model.startswith("script:"):
-            user.require_admin("name files on the server")
-        await self._models.get(model)
-        return model
+    def _go_on(self, transaction: Transaction, user: User, standing: Standing) -> None:
+        """Queue the session unless it is at work, and with it the children that are paused."""
+        sql, queued = transaction.connection, StatusChanged(actor=user.id, status="queued")
+        if standing.status not in ACTIVE:
+            spending.renew_tokens(sql, standing.root_id, self._settings.token_limit)
+            self._queue.add(transaction, standing.id, queued)
+        paused = [child for child in sessions.descendants(sql, standing.id) if child.status == "paused"]
+        for child in paused:
+            sessions.change(sql, child.id, turn_id=None, awaits_children=False)
+            transaction.append(child.id, queued)
+        for parent_id in {child.parent_id or "" for child in paused}:
+            self._family.admit(transaction, parent_id)
 
 
-def _patch(encoded: str) -> bytes:
-    with suppress(ValueError):
-        if re.search(rb"^diff --git ", patch := b64decode(encoded, validate=True), re.MULTILINE):
-            return patch
-    raise Invalid("`uncommitted` must be a git patch in base64.")
+def _asker(sql: Connection, standing: Standing) -> str:
+    """The session itself, or the subagent on whose behalf it is waiting."""
+    waiting = (child for child in sessions.child_standings(sql, standing.id) if child.status == "waiting")
+    child = next(waiting, None) if standing.status == "waiting" and standing.awaits_children else None
+    return _asker(sql, child) if child else standing.id

@@ -2,15 +2,18 @@
 
 import asyncio
 import logging
+import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from sqlalchemy.exc import OperationalError
 
-from boatyard.agent.definition import DEFAULT, agent_named
+from boatyard.agent.definition import agent_named
+from boatyard.agent.ledger import Ledger
 from boatyard.agent.loop import run_turn
 from boatyard.agent.turn import Turn
 from boatyard.errors import explained
@@ -19,6 +22,7 @@ from boatyard.events.types import Event, Live, StatusChanged
 from boatyard.events.values import ACTIVE
 from boatyard.models.catalogue import Models
 from boatyard.sandbox.guest import Driver, Fenced
+from boatyard.sessions.family import Family
 from boatyard.sessions.queue import TurnQueue
 from boatyard.sessions.workspaces import Workspaces
 from boatyard.settings import Settings
@@ -32,9 +36,12 @@ STORAGE_PATIENCE_SECONDS = 24 * 3600
 
 
 class Worker:
-    def __init__(self, log: Log, queue: TurnQueue, workspaces: Workspaces, models: Models, settings: Settings) -> None:
+    def __init__(
+        self, log: Log, queue: TurnQueue, workspaces: Workspaces, family: Family, models: Models, settings: Settings
+    ) -> None:
         self._log, self._queue, self._workspaces = log, queue, workspaces
-        self._models, self._settings = models, settings
+        self._family, self._models, self._settings = family, models, settings
+        self._ledgers: WeakValueDictionary[str, Ledger] = WeakValueDictionary()
         self._driving: dict[tuple[str, str], asyncio.Task[None]] = {}
 
     async def drive(self, session_id: str, turn_id: str) -> None:
@@ -51,6 +58,10 @@ class Worker:
         """Drop a turn as a crash would. A command that it started runs on, for the next driver to find."""
         if task := self._driving.get((session_id, turn_id or "")):
             task.cancel()
+
+    def reread_budget(self, root_id: str) -> None:
+        if ledger := self._ledgers.get(root_id):
+            ledger.is_stale = True
 
     async def keep_leases(self) -> None:
         """Vouch for the sessions that we drive, and queue again those that nobody vouches for."""
@@ -71,7 +82,7 @@ class Worker:
                 session_id, lambda transaction: self._claim(transaction, session_id, turn_id)
             ):
                 try:
-                    await self._run(Driver(session_id, claimed.epoch), claimed.workspace_id)
+                    await self._run(Driver(session_id, claimed.epoch), claimed)
                 except (Superseded, Fenced):
                     raise
                 except Exception as error:  # noqa: BLE001 - whatever it was, the session must not be left running
@@ -86,7 +97,7 @@ class Worker:
         while time.monotonic() < give_up:
             try:
                 return await self._log.transact(work)
-            except (OSError, OperationalError) as error:
+            except (OSError, OperationalError, sqlite3.OperationalError) as error:
                 self._log.feed.publish(session_id, Live(type="alert", text=_reason(error, session_id)))
                 await asyncio.sleep(2)
         return None
@@ -97,19 +108,24 @@ class Worker:
         if not standing or standing.turn_id != turn_id or standing.status not in ACTIVE:
             return None
         sessions.change(
-            sql, session_id, epoch=standing.epoch + 1, lease_until=time.time() + self._settings.lease_seconds
+            sql,
+            session_id,
+            epoch=standing.epoch + 1,
+            awaits_children=False,
+            lease_until=time.time() + self._settings.lease_seconds,
         )
         if standing.status == "queued":
             transaction.append(session_id, StatusChanged(status="running"))
         return replace(standing, epoch=standing.epoch + 1)
 
-    async def _run(self, driver: Driver, workspace_id: str) -> None:
-        async with self._workspaces.using(workspace_id) as workspace:
+    async def _run(self, driver: Driver, standing: sessions.Standing) -> None:
+        async with self._workspaces.using(standing.workspace_id) as workspace:
             meanwhile: list[Event | Live] = []
             with self._log.feed.listening(driver.session, meanwhile.append):
                 state = SessionState.of(await self._log.read(driver.session))
-            agent = agent_named(state.created.agent if state.created else DEFAULT)
-            turn = Turn(driver, state, agent, workspace, self._models, self._log, self._settings)
+            new = Ledger(self._log.database, self._settings, standing.root_id, standing.owner_id)
+            ledger, agent = self._ledgers.setdefault(standing.root_id, new), agent_named(state.created.agent)
+            turn = Turn(driver, state, agent, workspace, self._family, ledger, self._models, self._log, self._settings)
             for item in meanwhile:
                 turn.hear(item)
             with self._log.feed.listening(driver.session, turn.hear):

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from boatyard.agent.calls import as_result
-from boatyard.errors import Unavailable
+from boatyard.errors import Conflict, Unavailable
 from boatyard.events.types import Action, Checkpoint, Committed, Event, Notice, Observation, Published, SandboxChanged
-from boatyard.events.values import ACTIVE, HeldBack
+from boatyard.events.values import ACTIVE, HeldBack, listed
 from boatyard.guest.protocol import LinkClosed
 from boatyard.repos.recipe import Recipe
 from boatyard.sandbox.guest import Driver, Guest, GuestError
@@ -30,6 +30,7 @@ class Workspace:
         self, history: History, provider: Provider, environments: Environments, network: Network, log: Log
     ) -> None:
         self.history, self.state, self.record = history, history.state, history.record
+        self.source = history.mirror.source
         self._id, self._environments, self._log, self._home = (
             history.record.id,
             environments,
@@ -55,7 +56,7 @@ class Workspace:
             self._starting = None
         if (guest := self.sandbox.guest) and guest.is_connected and not self._lock.locked():
             return guest
-        return await self._in_turn(self._ready_guest)
+        return await self._locked(self._ready_guest)
 
     async def wake(self) -> None:
         """Start getting the sandbox ready, without waiting for it.
@@ -64,7 +65,7 @@ class Workspace:
         """
         await self.recipe()  # a mistake in it ends the turn before a model is paid
         if self.state.sandbox == "ready":
-            await self._in_turn(lambda: _repeated_once(self.sandbox.refresh))
+            await self._locked(lambda: _repeated_once(self.sandbox.refresh))
         self._starting = self._begin(self._ready_guest)
 
     def begin_checkpoint(self, driver: Driver, cause: int | None) -> None:
@@ -75,7 +76,7 @@ class Workspace:
         if rescan and self.state.has_files:
             await self._with_guest(lambda guest: self._capture(guest, driver, cause, rescan=True))
         elif not rescan and (self._tasks or self._may_have_changed):
-            await self._in_turn(lambda: self._capture_if_changed(driver, cause))
+            await self._locked(lambda: self._capture_if_changed(driver, cause))
 
     async def commit(self, driver: Driver, cause: int, message: str) -> str | None:
         history = self.history
@@ -109,12 +110,19 @@ class Workspace:
                 events.append(Notice(topic="no_base", text=text))
             await self._record(*events, by=driver)
 
-        if record.repo and commit and commit != (self.state.published and self.state.published.commit):
-            await self._in_turn(lambda: push(commit))
+        if commit:
+            await self._locked(lambda: push(commit))
+
+    async def masked_secrets(self) -> list[bytes]:
+        return [value.encode() for value in await self._log.database.read(self.sandbox.gate.secrets_to_mask)]
+
+    async def publishable_diff(self, since: str | None) -> bytes:
+        allowed = (await self.recipe()).config.always_publish
+        return await self.history.publishable_diff(since, allowed, await self.masked_secrets())
 
     async def hibernate(self) -> bool:
         """Save the files and end every process, unless a turn or a command is under way. Gives whether it sleeps."""
-        return await self._in_turn(lambda: self._sleep(whatever_runs=False))
+        return await self._locked(lambda: self._sleep(whatever_runs=False))
 
     async def while_asleep(self, change: Callable[[Transaction], list[Event]]) -> None:
         """End whatever runs, save the files, and append to the log before anything can wake the sandbox."""
@@ -124,34 +132,39 @@ class Workspace:
             for event in await self._log.transact(change):
                 self.state.apply(event)
 
-        await self._in_turn(sleep_and_change)
+        await self._locked(sleep_and_change)
 
     async def settle(self) -> None:
         """Wait for a checkpoint that is being taken."""
         if self.state.sandbox == "ready":
-            await self._in_turn(lambda: asyncio.sleep(0))
+            await self._locked(lambda: asyncio.sleep(0))
 
-    async def discard(self, *, only_if_all_is_saved: bool = False) -> bool:
-        """Delete the sandbox, after saving what a checkpoint can hold. The next need rebuilds it."""
+    async def discard(self, *, force: bool) -> None:
+        """Take a checkpoint and delete the sandbox. The next need rebuilds it."""
 
-        async def save_and_destroy() -> bool:
-            if only_if_all_is_saved and (self.users or self.state.sandbox != "hibernated" or self.state.left_out):
-                return False
+        async def save_and_destroy() -> None:
             if guest := await self.sandbox.reconnect():
                 await self._save_what_we_can(guest)
-            await self.sandbox.destroy()
-            if self.state.sandbox != "none":
-                await self._record(SandboxChanged(status="none"))
-            return True
+            if self.state.has_files and self.state.left_out and not force:
+                raise Conflict(f"Only the sandbox has {listed(self.state.left_out)}; pass --force to lose that.")
+            await self._discard()
 
-        return await self._in_turn(save_and_destroy)
+        await self._locked(save_and_destroy)
+
+    async def discard_if_asleep_and_saved(self) -> bool:
+        async def discard() -> bool:
+            if is_safe := not self.users and self.state.sandbox == "hibernated" and not self.state.left_out:
+                await self._discard()
+            return is_safe
+
+        return await self._locked(discard)
 
     async def destroy(self) -> None:
         if guest := self.sandbox.guest:
             guest.link.close()
         for task in self._tasks:
             task.cancel()
-        await self._in_turn(self.sandbox.destroy)
+        await self._locked(self.sandbox.destroy)
 
     @property
     def _may_have_changed(self) -> bool:
@@ -174,8 +187,13 @@ class Workspace:
         task.add_done_callback(forget)
         return task
 
-    async def _in_turn(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def _locked(self, work: Callable[[], Awaitable[T]]) -> T:
         return await asyncio.shield(self._begin(work))
+
+    async def _discard(self) -> None:
+        await self.sandbox.destroy()
+        if self.state.sandbox != "none":
+            await self._record(SandboxChanged(status="none"))
 
     async def _ready_guest(self) -> Guest:
         return await _repeated_once(self.sandbox.connect)
@@ -184,7 +202,7 @@ class Workspace:
         async def connect_and_work() -> T:
             return await work(await self.sandbox.connect())
 
-        return await self._in_turn(lambda: _repeated_once(connect_and_work))
+        return await self._locked(lambda: _repeated_once(connect_and_work))
 
     async def _sleep(self, *, whatever_runs: bool) -> bool:
         if self.users and not whatever_runs:
@@ -226,7 +244,7 @@ class Workspace:
         except (GuestError, LinkClosed) as error:
             snapshot, head = await self.history.latest()
             unsaved = HeldBack(path="changes since the last checkpoint", reason=str(error)[:200])
-            await self._record(Checkpoint(snapshot=snapshot, head=head, left_out=[unsaved]))
+            await self._record(Checkpoint(snapshot=snapshot, head=head, left_out=[*self.state.left_out, unsaved]))
 
     async def _capture_if_changed(self, driver: Driver, cause: int | None) -> None:
         async def capture() -> None:
@@ -237,23 +255,37 @@ class Workspace:
 
     async def _capture(self, guest: Guest, driver: Driver | None, cause: int | None, *, rescan: bool) -> None:
         snapshot, head = await self.history.latest()
-        with tempfile.TemporaryFile(dir=self._home) as pack:
-            captured, blob = await guest.capture(snapshot, head, pack, rescan=rescan), None
-            if captured.snapshot:
-                pack.seek(0)
-                snapshot, head, blob = (
-                    captured.snapshot,
-                    captured.head,
-                    await asyncio.to_thread(self._log.blobs.put, self._id, pack),
+        if driver and driver.session != self._id:  # a subagent's seqs and epochs mean nothing in our log
+            driver = cause = None
+        guest.changed, blob = False, None  # beforehand, since a subagent may change more meanwhile
+        try:
+            with tempfile.TemporaryFile(dir=self._home) as pack:
+                captured = await guest.capture(snapshot, head, pack, rescan=rescan)
+                if captured.snapshot:
+                    pack.seek(0)
+                    snapshot, head, blob = (
+                        captured.snapshot,
+                        captured.head,
+                        await asyncio.to_thread(self._log.blobs.put, self._id, pack),
+                    )
+            if blob or captured.left_out != self.state.left_out:
+                await self._record(
+                    Checkpoint(cause=cause, snapshot=snapshot, head=head, pack=blob, left_out=captured.left_out),
+                    by=driver,
                 )
-        if blob or captured.left_out != self.state.left_out:
-            await self._record(
-                Checkpoint(cause=cause, snapshot=snapshot, head=head, pack=blob, left_out=captured.left_out), by=driver
-            )
-        guest.changed = False
+        except BaseException:
+            guest.changed = True
+            raise
 
     async def _record(self, *events: Event, by: Driver | None = None) -> None:
-        for event in await self._log.append(self._id, *events, epoch=by.epoch if by else None):
+        def record(transaction: Transaction) -> list[Event]:
+            # Subagents in this sandbox have to know when it goes away under one of their actions.
+            if changes := [event for event in events if isinstance(event, SandboxChanged)]:
+                for session_id in sessions.guests_at_work(transaction.connection, self._id):
+                    transaction.append(session_id, *changes)
+            return transaction.append(self._id, *events, epoch=by.epoch if by else None)
+
+        for event in await self._log.transact(record):
             self.state.apply(event)
 
 

@@ -33,6 +33,14 @@ class Workspaces:
         finally:
             workspace.users -= 1
 
+    async def delete(self, workspace_id: str) -> None:
+        """With the sessions that work in it."""
+        async with self.using(workspace_id) as workspace:
+            await workspace.destroy()  # first, so that a crash cannot leave a sandbox that nothing owns
+            await self._log.database.write(lambda sql: sessions.remove(sql, workspace_id))
+            await workspace.destroy()  # in case a message started it again meanwhile
+        await asyncio.to_thread(workspace.history.mirror.delete)
+
     async def hibernate_unused(self, seconds: float) -> None:
         drowsy = await self._log.database.read(lambda sql: sessions.drowsy_workspaces(sql, time.time() - seconds))
         for outcome in await asyncio.gather(*map(self._hibernate, drowsy), return_exceptions=True):

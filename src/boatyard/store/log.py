@@ -12,31 +12,30 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 from boatyard.events.types import (
     EVENT,
     Action,
-    AgentMessage,
+    Checked,
     EnvironmentChosen,
     Event,
     Live,
-    ModelFailed,
+    Paid,
     Published,
     SandboxChanged,
     StatusChanged,
     UserMessage,
 )
 from boatyard.events.values import Usage
-from boatyard.store import schema
+from boatyard.store import prepared, schema, spending
 from boatyard.store.blobs import Blobs
 from boatyard.store.database import Database
 from boatyard.store.feed import Feed
 from boatyard.store.schema import sessions, workspaces
+from boatyard.store.spending import TOKENS
 
 T = TypeVar("T")
 
 MAX_INLINE_BYTES = 64 << 10
 PAGE = 500
 NO_USAGE = Usage()
-TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
-# Appending is the hot path, so its statements are built once.
 _ADVANCE = (
     update(sessions)
     .where(sessions.c.id == bindparam("session"), sessions.c.epoch == func.coalesce(bindparam("at"), sessions.c.epoch))
@@ -56,34 +55,39 @@ class Superseded(Exception):
 
 
 class Transaction:
-    def __init__(self, connection: Connection, blobs: Blobs, appended: list[tuple[str, Event]]) -> None:
-        self.connection, self._blobs, self._appended = connection, blobs, appended
+    def __init__(self, connection: Connection, log: "Log", appended: list[tuple[str, Event]]) -> None:
+        self.connection, self._log, self._appended = connection, log, appended
 
     def append(self, session_id: str, *events: Event, epoch: int | None = None) -> list[Event]:
         """Add events to a session's log. With `epoch`, only if that is still the session's."""
-        usage = next((event.usage for event in events if isinstance(event, AgentMessage | ModelFailed)), NO_USAGE)
+        paid = [event for event in events if isinstance(event, Paid) and event.usage != NO_USAGE]
+        usage = paid[0].usage if paid else NO_USAGE
         counts = {f"more_{name}": getattr(usage, name) for name in TOKENS}
         advance = {"session": session_id, "at": epoch, "count": len(events), "now": time.time(), "cost": usage.cost_usd}
-        if (last := self.connection.scalar(_ADVANCE, advance | counts)) is None:
+        if (last := prepared.execute(self.connection, _ADVANCE, advance | counts)) is None:
             raise Superseded
-        first, rows = last - len(events) + 1, []
-        for seq, draft in enumerate(events, first):
+        first = last - len(events) + 1
+        numbered = [
             # Actions are appended with the reply that asked for them, which comes first.
-            event = draft.model_copy(update={"seq": seq, "cause": first if isinstance(draft, Action) else draft.cause})
-            rows.append(self._row(session_id, event))
+            draft.model_copy(update={"seq": seq, "cause": first if isinstance(draft, Action) else draft.cause})
+            for seq, draft in enumerate(events, first)
+        ]
+        prepared.execute(self.connection, _INSERT, *(self._row(session_id, event) for event in numbered))
+        self._appended += [(session_id, event) for event in numbered]
+        if paid:
+            spending.add(self.connection, session_id, paid[0].model, usage)
+        for event in numbered:
             self._project(session_id, event)
-            self._appended.append((session_id, event))
-        self.connection.execute(_INSERT, rows)
-        return [event for _, event in self._appended[-len(events) :]]
+        return numbered
 
     def inherit(self, session_id: str, events: Sequence[Event]) -> None:
         """Begin a session's log with a copy of the start of another's. What they cost stays with the other."""
-        self.connection.execute(_INSERT, [self._row(session_id, event) for event in events])
+        prepared.execute(self.connection, _INSERT, *(self._row(session_id, event) for event in events))
         self.connection.execute(update(sessions).filter_by(id=session_id).values(last_seq=len(events)))
 
     def _row(self, session_id: str, event: Event) -> dict[str, Any]:
         body = event.model_dump_json(exclude_computed_fields=True)
-        blob = self._blobs.put(session_id, body.encode()) if len(body) > MAX_INLINE_BYTES else None
+        blob = self._log.blobs.put(session_id, body.encode()) if len(body) > MAX_INLINE_BYTES else None
         return {
             "session_id": session_id,
             "seq": event.seq,
@@ -98,6 +102,8 @@ class Transaction:
                 change = update(sessions).values(status=event.status, reason=event.reason)
             case UserMessage(model=str(model)):
                 change = update(sessions).values(model=model)
+            case Checked():
+                change = update(sessions).values(checks=event.verdict)
             case SandboxChanged():
                 change = update(workspaces).values(sandbox_status=event.status)
             case EnvironmentChosen():
@@ -107,11 +113,15 @@ class Transaction:
             case _:
                 return
         self.connection.execute(change.filter_by(id=session_id))
+        if isinstance(event, StatusChanged):
+            self._log.on_status(self, session_id, event)
 
 
 class Log:
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self.database, self.blobs, self.feed = database, blobs, Feed()
+        self.on_status: Callable[[Transaction, str, StatusChanged], None] = lambda *_: None
+        """Called inside the transaction that changes a session's status."""
 
     def transact(self, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
         """Run `work` in one transaction. By the time that is done, listeners have had what it appended."""
@@ -121,7 +131,7 @@ class Log:
             for session_id, event in appended:
                 self.feed.publish(session_id, event)
 
-        return self.database.write(lambda sql: work(Transaction(sql, self.blobs, appended)), announce)
+        return self.database.write(lambda sql: work(Transaction(sql, self, appended)), announce)
 
     def append(self, session_id: str, *events: Event, epoch: int | None = None) -> asyncio.Future[list[Event]]:
         return self.transact(lambda transaction: transaction.append(session_id, *events, epoch=epoch))

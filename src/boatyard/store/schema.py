@@ -42,6 +42,8 @@ workspaces = Table(
     Column("uncommitted_blob", Text),
     Column("sandbox_status", Text, nullable=False, index=True),
     Column("environment_id", Text),
+    Column("is_pinned", Boolean, nullable=False),
+    Column("publishes", Boolean, nullable=False),
     Column("published", Boolean, nullable=False),
 )
 
@@ -51,6 +53,13 @@ sessions = Table(
     Column("id", Text, primary_key=True),
     Column("owner_id", Text, ForeignKey("users.id"), nullable=False),
     Column("workspace_id", Text, ForeignKey("workspaces.id"), nullable=False, index=True),
+    Column("root_id", Text, nullable=False, index=True),  # the first of its family, which has the budget
+    Column("parent_id", Text),
+    Column("place", Integer),  # among its parent's children: the seq of the action, or the number of the attempt
+    Column("budget_usd", Float),
+    Column("tokens_forgiven", BigInteger, nullable=False),  # those spent before the token limit was last renewed
+    Column("checks", Text),
+    Column("awaits_children", Boolean, nullable=False),
     Column("title", Text, nullable=False),
     Column("agent", Text, nullable=False),
     Column("model", Text, nullable=False),
@@ -68,6 +77,7 @@ sessions = Table(
     Column("epoch", Integer, nullable=False),
     Column("lease_until", Float, nullable=False),
     Index("ix_sessions_status", "status", "turn_id"),
+    Index("ix_sessions_parent", "parent_id", "place", unique=True),
     Index("ix_sessions_created", "created_at", "id"),
 )
 
@@ -81,6 +91,23 @@ events = Table(
     Column("blob", Text),
 )
 
+# It outlasts the sessions, so that deleting one does not lift a monthly cap.
+spending = Table(
+    "spending",
+    metadata,
+    Column("day", Text, primary_key=True),
+    Column("session_id", Text, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("root_id", Text, nullable=False),
+    Column("owner_id", Text, nullable=False),
+    Column("calls", BigInteger, nullable=False),
+    Column("input_tokens", BigInteger, nullable=False),
+    Column("output_tokens", BigInteger, nullable=False),
+    Column("cache_read_tokens", BigInteger, nullable=False),
+    Column("cache_write_tokens", BigInteger, nullable=False),
+    Column("cost_usd", Float),
+)
+
 # In the tables below, a scope is `user:ID`, `repo:ADDRESS`, `session:ID` or `everywhere`.
 
 secrets = Table(
@@ -91,6 +118,15 @@ secrets = Table(
     Column("host", Text),  # null if the sandbox gets the value itself
     Column("sealed", LargeBinary, nullable=False),
     Column("updated_at", Float, nullable=False),
+)
+
+retired_secrets = Table(
+    "retired_secrets",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("scope", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("sealed", LargeBinary, nullable=False),
 )
 
 grants = Table(
@@ -107,6 +143,16 @@ repo_settings = Table(
     metadata,
     Column("scope", Text, primary_key=True),
     Column("toml", Text, nullable=False),
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("scope", Text, nullable=False, index=True),
+    Column("text", Text, nullable=False),
+    Column("session_id", Text),
+    Column("accepted_at", Float),
 )
 
 environments = Table(

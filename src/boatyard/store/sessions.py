@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, case, delete, exists, func, insert, select, tuple_, update
+from sqlalchemy import Connection, RowMapping, bindparam, case, delete, exists, func, insert, select, tuple_, update
 
 from boatyard.api import Session
-from boatyard.events.values import ACTIVE, Status, Usage
+from boatyard.events.values import ACTIVE, FINISHED, Status, Usage
 from boatyard.store import scopes
-from boatyard.store.log import TOKENS
 from boatyard.store.schema import grants, sessions, workspaces
+from boatyard.store.spending import TOKENS
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,22 @@ class WorkspaceRecord:
     branch: str
     provider: str
     uncommitted_blob: str | None
+    is_pinned: bool = False
+    publishes: bool = True
 
 
 @dataclass(frozen=True)
 class Standing:
     """What a command needs to know of a session before it changes it."""
 
+    id: str
     owner_id: str
     workspace_id: str
+    root_id: str
+    parent_id: str | None
+    place: int | None
+    awaits_children: bool
+    reason: str | None
     status: Status
     last_seq: int
     turn_id: str | None
@@ -41,28 +49,38 @@ class Standing:
 
 _ahead = sessions.alias()
 _position = select(func.count()).where(_ahead.c.status == "queued", _ahead.c.turn_id <= sessions.c.turn_id)
+_spent = select(func.sum(_ahead.c.cost_usd)).where(_ahead.c.root_id == sessions.c.id)
 _SESSIONS = select(
     sessions,
     *workspaces.c["repo", "base_branch", "sandbox_status"],
     case((workspaces.c.published, workspaces.c.branch)).label("branch"),
-    case((sessions.c.status == "queued", _position.scalar_subquery())).label("queue_position"),
+    case(((sessions.c.status == "queued") & sessions.c.turn_id.is_not(None), _position.scalar_subquery())).label(
+        "queue_position"
+    ),
+    func.coalesce(_spent.scalar_subquery(), sessions.c.cost_usd).label("spent_usd"),
 ).join(workspaces)
 _STANDING = select(*(sessions.c[field.name] for field in fields(Standing)))
 _WORKSPACES = select(*(workspaces.c[field.name] for field in fields(WorkspaceRecord)))
 
 
-def create(sql: Connection, workspace: WorkspaceRecord, *, title: str, agent: str, model: str) -> None:
-    """Add a workspace with its root session."""
+_FIND = _SESSIONS.where(sessions.c.id == bindparam("id"))
+_ONE_STANDING = _STANDING.where(sessions.c.id == bindparam("id"))
+
+
+def add_workspace(sql: Connection, workspace: WorkspaceRecord) -> None:
     sql.execute(insert(workspaces), {**asdict(workspace), "sandbox_status": "none", "published": False})
-    given = {"owner_id": workspace.owner_id, "title": title, "agent": agent, "model": model}
-    zeros = dict.fromkeys(("last_seq", "epoch", "lease_until", *TOKENS), 0)
+
+
+def create(sql: Connection, session_id: str, workspace: WorkspaceRecord, **columns: Any) -> None:
+    """`columns` has at least the title, agent and model."""
+    zeros = dict.fromkeys(("last_seq", "epoch", "lease_until", "tokens_forgiven", *TOKENS), 0)
     times = dict.fromkeys(("created_at", "updated_at"), time.time())
-    ids = dict.fromkeys(("id", "workspace_id"), workspace.id)
-    sql.execute(insert(sessions), {"status": "idle", **given, **zeros, **times, **ids})
+    ids = {"id": session_id, "root_id": session_id, "workspace_id": workspace.id, "owner_id": workspace.owner_id}
+    sql.execute(insert(sessions), {"status": "idle", "awaits_children": False, **zeros, **times, **ids, **columns})
 
 
 def find(sql: Connection, session_id: str) -> Session | None:
-    row = sql.execute(_SESSIONS.where(sessions.c.id == session_id)).mappings().first()
+    row = sql.execute(_FIND, {"id": session_id}).mappings().first()
     return _session(row) if row else None
 
 
@@ -71,7 +89,7 @@ def page(
 ) -> list[tuple[Session, tuple[float, str]]]:
     """Sessions, newest first, each with the key to pass as `before` for those that follow it."""
     key = (sessions.c.created_at, sessions.c.id)
-    query = _SESSIONS.order_by(*(column.desc() for column in key)).limit(limit)
+    query = _SESSIONS.where(sessions.c.parent_id.is_(None)).order_by(*(column.desc() for column in key)).limit(limit)
     query = query.where(sessions.c.status.in_(statuses) if statuses else sessions.c.status != "archived")
     if owner_id:
         query = query.where(sessions.c.owner_id == owner_id)
@@ -81,8 +99,28 @@ def page(
 
 
 def standing(sql: Connection, session_id: str) -> Standing | None:
-    row = sql.execute(_STANDING.where(sessions.c.id == session_id)).first()
+    row = sql.execute(_ONE_STANDING, {"id": session_id}).first()
     return Standing(*row) if row else None
+
+
+def children(sql: Connection, parent_id: str) -> list[Session]:
+    query = _SESSIONS.where(sessions.c.parent_id == parent_id).order_by(sessions.c.place)
+    return list(map(_session, sql.execute(query).mappings()))
+
+
+def child_standings(sql: Connection, parent_id: str) -> list[Standing]:
+    return [Standing(*row) for row in sql.execute(_STANDING.filter_by(parent_id=parent_id).order_by(sessions.c.place))]
+
+
+def descendants(sql: Connection, session_id: str) -> list[Standing]:
+    """Each comes before its own children."""
+    return [each for child in child_standings(sql, session_id) for each in (child, *descendants(sql, child.id))]
+
+
+def guests_at_work(sql: Connection, workspace_id: str) -> list[str]:
+    """The unfinished sessions that share this workspace with its root session."""
+    sharing = sessions.c.workspace_id == workspace_id, sessions.c.id != workspace_id, sessions.c.status.not_in(FINISHED)
+    return list(sql.scalars(select(sessions.c.id).where(*sharing)))
 
 
 def workspace(sql: Connection, workspace_id: str) -> WorkspaceRecord | None:
@@ -96,7 +134,7 @@ def change(sql: Connection, session_id: str, **values: Any) -> None:
 
 def depose_driver(sql: Connection, session_id: str) -> None:
     """From here on, the log refuses whoever was driving the session."""
-    change(sql, session_id, epoch=sessions.c.epoch + 1)
+    change(sql, session_id, epoch=sessions.c.epoch + 1, awaits_children=False)
 
 
 def remove(sql: Connection, workspace_id: str) -> None:
@@ -111,7 +149,7 @@ def renew_leases(sql: Connection, session_ids: Collection[str], until: float) ->
 
 def abandoned(sql: Connection) -> list[str]:
     """Sessions that say they are running, though no worker has vouched for them."""
-    lapsed = sessions.c.status == "running", sessions.c.lease_until < time.time()
+    lapsed = sessions.c.status == "running", sessions.c.lease_until < time.time(), ~sessions.c.awaits_children
     return list(sql.scalars(select(sessions.c.id).where(*lapsed)))
 
 
@@ -130,6 +168,10 @@ def drowsy_workspaces(sql: Connection, quiet_since: float) -> list[str]:
     )
 
 
+def all_ids(sql: Connection) -> set[str]:
+    return set(sql.scalars(select(sessions.c.id)))
+
+
 def all_workspaces(sql: Connection) -> list[WorkspaceRecord]:
     return [WorkspaceRecord(*row) for row in sql.execute(_WORKSPACES)]
 
@@ -144,4 +186,6 @@ def forgotten_workspaces(sql: Connection, quiet_since: float) -> list[str]:
 def _session(row: RowMapping) -> Session:
     usage = Usage(**{name: row[name] for name in Usage.model_fields})
     times = {name: datetime.fromtimestamp(row[name], UTC) for name in ("created_at", "updated_at")}
-    return Session.model_validate({**row, **times, "owner": row["owner_id"], "usage": usage})
+    return Session.model_validate(
+        {**row, **times, "owner": row["owner_id"], "parent": row["parent_id"], "usage": usage}
+    )

@@ -5,30 +5,32 @@
 - `at_end(turn)` runs when the model has nothing more to do.
 
 `before_model` and `at_end` give None to let the loop go on, or an event to be recorded instead, after which the loop
-looks at the log afresh. Middleware keeps no state of its own, so a crash loses none.
+looks at the log afresh. Any hook may call `turn.ask`. Middleware keeps no state of its own, so a crash loses none.
+An agent's `agent.toml` lists its middleware in order, and the first to wrap a tool is the outermost.
 """
 
 from collections.abc import Awaitable, Callable
-from types import ModuleType
-from typing import Any
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 
-from boatyard.agent.middleware import checkpoints, limits, publishing, recovery
 from boatyard.agent.turn import Turn
 from boatyard.events.results import Result
 from boatyard.events.types import Action, Event
 
-Hook = Callable[[Turn], Awaitable[Event | None]]
-Wrapper = Callable[[Turn, Action, Callable[[], Awaitable[Result]]], Awaitable[Result]]
+Run = Callable[[], Awaitable[Result]]
 
 
-class Middleware:
-    def __init__(self, *modules: ModuleType) -> None:
-        def hooks(name: str) -> list[Any]:
-            return [getattr(module, name) for module in modules if hasattr(module, name)]
-
-        self.before_model: list[Hook] = hooks("before_model")
-        self.around_tool: list[Wrapper] = hooks("around_tool")
-        self.at_end: list[Hook] = hooks("at_end")
+@dataclass(frozen=True)
+class Hooks:
+    before_model: list[Callable[[Turn], Awaitable[Event | None]]]
+    around_tool: list[Callable[[Turn, Action, Run], Awaitable[Result]]]
+    at_end: list[Callable[[Turn], Awaitable[Event | None]]]
 
 
-MIDDLEWARE = Middleware(checkpoints, limits, recovery, publishing)
+@cache
+def middleware(names: tuple[str, ...]) -> Hooks:
+    modules = [import_module(f"{__name__}.{name}") for name in names]
+    return Hooks(
+        *([getattr(module, hook) for module in modules if hasattr(module, hook)] for hook in Hooks.__annotations__)
+    )

@@ -1,7 +1,6 @@
 """The sandbox never holds the only copy: files are saved while the model thinks, and before anything else runs."""
 
-from collections.abc import Awaitable, Callable
-
+from boatyard.agent.middleware import Run
 from boatyard.agent.turn import Turn
 from boatyard.events.results import Result
 from boatyard.events.types import Action, Notice
@@ -12,7 +11,7 @@ async def before_model(turn: Turn) -> None:
     turn.workspace.begin_checkpoint(turn.driver, turn.state.last_result)
 
 
-async def around_tool(turn: Turn, action: Action, run: Callable[[], Awaitable[Result]]) -> Result:
+async def around_tool(turn: Turn, action: Action, run: Run) -> Result:
     try:
         await turn.workspace.checkpoint(turn.driver, turn.state.last_result)
     except GuestError as error:  # the action still runs, since the agent may need it to mend this

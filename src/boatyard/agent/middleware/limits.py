@@ -1,15 +1,11 @@
-"""A session pauses when it has used up its steps or tokens. Resuming it grants as many again."""
+"""A session pauses when it has used up its steps. Resuming it grants as many again."""
 
 from boatyard.agent.turn import Turn
 from boatyard.events.types import StatusChanged
 
 
 async def before_model(turn: Turn) -> StatusChanged | None:
-    for unit, spent, limit in (
-        ("step", turn.state.steps_spent, turn.settings.step_limit),
-        ("token", turn.state.tokens_spent, turn.settings.token_limit),
-    ):
-        if limit and spent >= limit:
-            reason = f"The session reached its limit of {limit:,} {unit}s (BOATYARD_{unit.upper()}_LIMIT)."
-            return StatusChanged(status="paused", reason=reason, renews_limits=True)
-    return None
+    if not 0 < (limit := turn.settings.step_limit) <= turn.state.steps_spent:
+        return None
+    reason = f"The session reached its limit of {limit:,} steps (BOATYARD_STEP_LIMIT)."
+    return StatusChanged(status="paused", reason=reason, renews_limits=True)

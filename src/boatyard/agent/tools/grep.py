@@ -3,9 +3,11 @@ from typing import Annotated
 from pydantic import Field
 
 from boatyard.agent.calls import ToolContext
+from boatyard.agent.tool import repeatable
 from boatyard.events.results import Result
 
 
+@repeatable
 async def grep(
     context: ToolContext,
     pattern: Annotated[str, Field(description="A ripgrep regular expression; start it with (?i) to ignore case")],

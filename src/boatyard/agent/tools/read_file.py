@@ -3,9 +3,11 @@ from typing import Annotated
 from pydantic import Field
 
 from boatyard.agent.calls import ToolContext
+from boatyard.agent.tool import repeatable
 from boatyard.events.results import Result
 
 
+@repeatable
 async def read_file(
     context: ToolContext,
     path: str,

@@ -1,0 +1,59 @@
+"""What a session's model is told before the conversation, and the tools that it has. It stays the same throughout."""
+
+from dataclasses import dataclass
+
+from boatyard.agent.context import Context
+from boatyard.agent.definition import Agent
+from boatyard.agent.surroundings import Workspace
+from boatyard.agent.tool import Tool
+from boatyard.events.types import SessionCreated
+from boatyard.models.interface import Preamble
+from boatyard.repos.recipe import Recipe
+from boatyard.settings import McpServer, Settings
+from boatyard.store import notes, scopes
+from boatyard.store.log import Log
+
+MAX_DEPTH = 2
+MAX_NOTES = 50
+
+
+@dataclass(frozen=True)
+class Briefing:
+    recipe: Recipe
+    mcp: dict[str, McpServer]
+    tools: dict[str, Tool]
+    context: Context
+
+
+async def brief(
+    agent: Agent, created: SessionCreated, session_id: str, workspace: Workspace, log: Log, settings: Settings
+) -> Briefing:
+    recipe, scope = await workspace.recipe(), scopes.of_repo(created.repo)
+    noted = await log.database.read(lambda sql: notes.accepted(sql, scope, by=created.time.timestamp()))
+    skills, mcp = recipe.knowledge.skills, recipe.config.mcp | settings.mcp
+    of_use = {
+        "skill": skills,
+        "mcp_tools": mcp,
+        "mcp_call": mcp,
+        "propose_note": created.repo,
+        "task": created.depth < MAX_DEPTH,
+    }
+    tools = {name: tool for name, tool in agent.tools.items() if of_use.get(name, True)}
+    sections = {
+        "The repository's guide": recipe.knowledge.guide,
+        "Notes from earlier sessions": _bullets(noted[-MAX_NOTES:]),
+        "Checks that run when you finish": _bullets(recipe.config.checks if "checks" in agent.middleware else []),
+        "Skills: load one with the skill tool when it fits the task": _bullets(
+            [f"{name}: {skill.description}" for name, skill in skills.items()]
+        ),
+        "MCP servers": _bullets([f"{name} {server.description}".strip() for name, server in mcp.items()]),
+    }
+    instructions = "\n\n".join(
+        [agent.instructions, *(f"## {title}\n\n{text}" for title, text in sections.items() if text)]
+    )
+    preamble = Preamble(instructions, [tool.schema for tool in tools.values()])
+    return Briefing(recipe, mcp, tools, Context(preamble, session_id, log.blobs))
+
+
+def _bullets(items: list[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)

@@ -1,0 +1,57 @@
+"""Each tool is allowed, denied, or waits for a person. A refusal is a result, like any other."""
+
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from pydantic_core import to_json
+
+from boatyard.agent.middleware import Run
+from boatyard.agent.surroundings import Interruption
+from boatyard.agent.turn import Turn
+from boatyard.events.results import ErrorResult, Result
+from boatyard.events.types import Action, Question, UserMessage, chosen
+
+Rule = Literal["allow", "ask", "deny"]
+BY_STRICTNESS: tuple[Rule, ...] = ("allow", "ask", "deny")
+OVERTAKEN = ErrorResult(
+    message="The user has written meanwhile, so this call did not run. Read that first.", skipped=True
+)
+
+
+async def around_tool(turn: Turn, action: Action, run: Run) -> Result:
+    try:
+        # What an MCP call needs depends on the server's tool, so that call asks for itself.
+        refusal = None if action.tool == "mcp_call" else await refusal_of(turn, action, action.tool)
+        return ErrorResult(message=f"{refusal} The call did not run.", skipped=True) if refusal else await run()
+    except Interruption as interruption:
+        has_spoken = any(isinstance(item, UserMessage) for item in turn.state.inbox)
+        if isinstance(interruption.event, Question) and has_spoken:  # their message is not an answer, and must not wait
+            return OVERTAKEN
+        raise
+
+
+async def rule_for(turn: Turn, name: str, default: Rule = "allow") -> Rule:
+    """The longest pattern that matches decides. A repository's rules can only be stricter than the server's."""
+    rules = []
+    for table in (turn.settings.approvals, (await turn.briefing()).recipe.config.approvals):
+        patterns = [pattern for pattern in table if fnmatchcase(name, pattern)]
+        rules.append(table[max(patterns, key=len)] if patterns else default)
+        default = "allow"
+    rule = max(rules, key=BY_STRICTNESS.index)
+    return "allow" if rule == "ask" and name in turn.state.always_approved else rule
+
+
+async def refusal_of(turn: Turn, about: Action | str, name: str, default: Rule = "allow") -> str | None:
+    """None once it may go ahead. `about` is the action, or says what else is to be done."""
+    if (rule := await rule_for(turn, name, default)) != "ask":
+        return f"{name} is not allowed here." if rule == "deny" else None
+    cause, what = (
+        (about.seq, f"call {name} with {to_json(about.arguments).decode()}")
+        if isinstance(about, Action)
+        else (None, about)
+    )
+    options = ["approve", "always", "deny"]
+    answer = turn.ask(
+        Question(cause=cause, topic="approval", subject=name, text=f"May the agent {what}?", options=options)
+    )
+    return None if chosen(answer.text, options) in options[:2] else f"The user did not approve, and said: {answer.text}"

@@ -1,0 +1,76 @@
+"""What a turn needs from the layer above it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from boatyard.api import Session
+from boatyard.events.types import AttemptChosen, Event, SessionCreated, UserMessage
+from boatyard.events.workspace import WorkspaceState
+from boatyard.repos.cache import SourceCache
+from boatyard.repos.recipe import Recipe
+from boatyard.sandbox.guest import Driver, Guest
+from boatyard.store.sessions import WorkspaceRecord
+
+
+class Interruption(Exception):
+    """Leaves the move under way, to record this event instead. If it is still due, the move is then made again."""
+
+    def __init__(self, event: Event) -> None:
+        self.event = event
+
+
+class Workspace(Protocol):
+    """The sandbox, checkpoints and branch that a session works in."""
+
+    record: WorkspaceRecord
+    state: WorkspaceState
+    source: SourceCache
+
+    async def recipe(self) -> Recipe: ...
+
+    async def guest(self) -> Guest:
+        """The sandbox's guest, after starting, waking or rebuilding the sandbox if need be."""
+
+    def begin_checkpoint(self, driver: Driver, cause: int | None) -> None:
+        """Start saving what has changed, if anything has."""
+
+    async def checkpoint(self, driver: Driver, cause: int | None, *, rescan: bool = False) -> None:
+        """Return once all changes are saved outside the sandbox."""
+
+    async def commit(self, driver: Driver, cause: int, message: str) -> str | None:
+        """Commit the work. If the repository refuses, say why."""
+
+    async def publish(self, driver: Driver) -> None:
+        """Bring the session's branch up to the last commit."""
+
+
+@dataclass(frozen=True)
+class Child:
+    place: int
+    """The same on every run, so that a crash cannot make a child twice."""
+    created: SessionCreated
+    message: UserMessage
+    has_own_workspace: bool
+
+
+class Family(Protocol):
+    """A session's children."""
+
+    async def spawn(self, driver: Driver, children: Sequence[Child]) -> None:
+        """Create those that do not exist yet."""
+
+    async def wait(self, driver: Driver, heard: int, places: Collection[int] | None) -> list[Session] | None:
+        """Those children, or all, if they have finished. None if the log has gone past the seq `heard`.
+
+        Otherwise this does not return: the turn ends, and is run again when something has changed.
+        """
+
+    async def report(self, session_id: str) -> str:
+        """A child's last reply."""
+
+    async def patch(self, session_id: str, *, publishable: bool) -> bytes:
+        """What a child changed in a workspace of its own."""
+
+    async def adopt(self, driver: Driver, choice: AttemptChosen, answering: int) -> None:
+        """Take an attempt's files, and its report as the reply to the message `answering`."""

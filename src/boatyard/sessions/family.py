@@ -1,0 +1,170 @@
+"""Child sessions: making them, letting a few run at a time, and waking a parent that waits for them.
+
+A parent that waits holds no worker. Its turn ends with `awaits_children` set, and a change in any child queues another.
+Meanwhile it says `running`, or takes on the status of a child that needs a person.
+"""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from boatyard.agent.surroundings import Child
+from boatyard.api import Session
+from boatyard.events.types import AgentMessage, AttemptChosen, Checkpoint, Event, Notice, SandboxChanged, StatusChanged
+from boatyard.events.values import ACTIVE, FINISHED, Part
+from boatyard.sandbox.guest import Driver
+from boatyard.sessions.names import branch_name, new_id, title_of
+from boatyard.sessions.queue import TurnQueue
+from boatyard.sessions.workspaces import Workspaces
+from boatyard.store import sessions
+from boatyard.store.log import Log, Superseded, Transaction
+from boatyard.store.sessions import Standing, WorkspaceRecord
+
+
+class Parked(Superseded):
+    """The turn is over, and the session waits for its children."""
+
+
+class Family:
+    def __init__(self, log: Log, queue: TurnQueue, workspaces: Workspaces, width: int) -> None:
+        self._log, self._queue, self._workspaces, self._width = log, queue, workspaces, width
+
+    async def spawn(self, driver: Driver, children: Sequence[Child]) -> None:
+        parent, existing = await self._log.database.read(
+            lambda sql: (_held(sql, driver), sessions.child_standings(sql, driver.session))
+        )
+        if not (new := {new_id(): child for child in children if child.place not in {each.place for each in existing}}):
+            return
+        async with self._workspaces.using(parent.workspace_id) as workspace:
+            files = {
+                each: await workspace.history.copy_to(each) for each, child in new.items() if child.has_own_workspace
+            }
+        for child_id, child in new.items():
+            await asyncio.to_thread(
+                self._log.blobs.share, parent.id, [each.blob for each in child.message.attachments], child_id
+            )
+            if child.has_own_workspace and (patch := workspace.record.uncommitted_blob):
+                await asyncio.to_thread(self._log.blobs.share, parent.workspace_id, [patch], child_id)
+
+        def spawn(transaction: Transaction) -> None:
+            _held(transaction.connection, driver)
+            for child_id, child in new.items():
+                self._create(transaction, parent, workspace.record, child_id, child, files.get(child_id))
+            self.admit(transaction, parent.id)
+
+        await self._log.transact(spawn)
+        self._queue.wake()
+
+    async def wait(self, driver: Driver, heard: int, places: Collection[int] | None) -> list[Session] | None:
+        def wait(transaction: Transaction) -> list[Session] | Parked | None:
+            sql = transaction.connection
+            if _held(sql, driver).last_seq != heard:
+                return None
+            children = sessions.child_standings(sql, driver.session)
+            awaited = [child for child in children if places is None or child.place in places]
+            if all(child.status in FINISHED for child in awaited):
+                return list(filter(None, (sessions.find(sql, child.id) for child in awaited)))
+            held_up = [child for child in children if child.status == "waiting"]
+            if all(child.status not in ACTIVE for child in awaited):
+                held_up += [child for child in awaited if child.status == "paused"]
+            for child in held_up[:1]:
+                transaction.append(
+                    driver.session,
+                    StatusChanged(
+                        status=child.status, reason=f"Subagent {child.id}: {child.reason or 'It is paused.'}"
+                    ),
+                )
+            sessions.change(sql, driver.session, awaits_children=True)
+            return Parked()
+
+        if isinstance(outcome := await self._log.transact(wait), Parked):
+            raise outcome
+        return outcome
+
+    async def report(self, session_id: str) -> str:
+        replies = await self._log.read(session_id, types=["agent_message"])
+        return next((reply.text for reply in reversed(replies) if isinstance(reply, AgentMessage) and reply.text), "")
+
+    async def patch(self, session_id: str, *, publishable: bool) -> bytes:
+        async with self._workspaces.using(session_id) as workspace:
+            if publishable:
+                return await workspace.publishable_diff(None)
+            return await workspace.history.diff(workspace.state.checkpoints[0].snapshot, None)
+
+    async def adopt(self, driver: Driver, choice: AttemptChosen, answering: int) -> None:
+        report = await self.report(choice.session) or "The attempt left no report."
+        reply = AgentMessage(cause=answering, model=choice.attempts[0].model, parts=[Part(kind="text", text=report)])
+        events = [reply, *await self.adoption(driver.session, choice)]
+        async with self._workspaces.using(driver.session) as workspace:
+            await workspace.while_asleep(
+                lambda transaction: transaction.append(driver.session, *events, epoch=driver.epoch)
+            )
+
+    async def adoption(self, session_id: str, choice: AttemptChosen) -> list[Event]:
+        """The events by which a session takes an attempt's files and checks."""
+        async with self._workspaces.using(choice.session) as attempt:
+            files = await attempt.history.copy_to(session_id)
+        checked = [
+            event.model_copy(update={"cause": None})
+            for event in await self._log.read(choice.session, types=["checked"])
+        ]
+        text = f"The files are now the work of another attempt, which reported: {await self.report(choice.session)}"
+        return [
+            choice,
+            files,
+            *checked[-1:],
+            *([Notice(topic="attempts", audience="model", text=text)] if choice.actor != "system" else []),
+        ]
+
+    def on_status(self, transaction: Transaction, session_id: str, change: StatusChanged) -> None:
+        if (
+            change.status == "running"
+            or not (child := sessions.standing(transaction.connection, session_id))
+            or not child.parent_id
+        ):
+            return
+        if change.status not in ACTIVE and change.actor == "system":
+            self.admit(transaction, child.parent_id)
+        parent = sessions.standing(transaction.connection, child.parent_id)
+        if parent and parent.awaits_children and parent.status != "running":
+            self._queue.add(transaction, parent.id, StatusChanged(status="queued"))
+        elif parent and parent.awaits_children and change.status != "queued":
+            self._queue.add(transaction, parent.id, None)
+
+    def admit(self, transaction: Transaction, parent_id: str) -> None:
+        """Give turns to queued children that have none, as far as the width allows."""
+        active = [
+            child for child in sessions.child_standings(transaction.connection, parent_id) if child.status in ACTIVE
+        ]
+        unstarted = [child for child in active if not child.turn_id]
+        for child in unstarted[: max(self._width - len(active) + len(unstarted), 0)]:
+            self._queue.add(transaction, child.id, None)
+
+    def _create(
+        self,
+        transaction: Transaction,
+        parent: Standing,
+        workspace: WorkspaceRecord,
+        child_id: str,
+        child: Child,
+        files: Checkpoint | None,
+    ) -> None:
+        sql, created, title = transaction.connection, child.created, title_of(child.message.text)
+        events: list[Event] = [created.model_copy(update={"parent": parent.id}), child.message]
+        if files:
+            workspace = replace(workspace, id=child_id, branch=branch_name(title, child_id), publishes=False)
+            sessions.add_workspace(sql, workspace)
+            events += [files] if child.place > 0 else []  # an attempt starts from nothing but the base
+        elif (shared := sessions.find(sql, parent.id)) and shared.sandbox_status == "ready":
+            events.append(SandboxChanged(status="ready"))
+        family = {"root_id": parent.root_id, "parent_id": parent.id, "place": child.place}
+        sessions.create(sql, child_id, workspace, title=title, agent=created.agent, model=created.model, **family)
+        transaction.append(child_id, *events, StatusChanged(status="queued"))
+
+
+def _held(sql: Connection, driver: Driver) -> Standing:
+    if not (standing := sessions.standing(sql, driver.session)) or standing.epoch != driver.epoch:
+        raise Superseded
+    return standing
