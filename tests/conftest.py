@@ -1,4 +1,5 @@
 import json
+import signal
 
 import pytest
 from hypothesis import settings
@@ -10,6 +11,7 @@ from tests.support.repos import Repo
 from tests.support.server import Installation
 from tests.support.tasks import Task
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored, and passes that on
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -72,7 +72,7 @@ def test_the_servers_own_names_are_accepted(http, server, install):
         ('{"prompt": "x", "repository": "y"}', "repository: Extra inputs"),
         ('{"prompt": "x", "repo": "/a\\u0000"}', "repo:"),
         ('{"prompt": "x", "repo": "/a\\ud800"}', "repo:"),
-        ('{"prompt": "x", "agent": "../coder"}', "There is no agent ../coder; the agents are coder"),
+        ('{"prompt": "x", "agent": "../coder"}', "There is no agent ../coder to start"),
         ('{"prompt": "x", "uncommitted": "?"}', "base64"),
         ('{"prompt": ', "the JSON body"),
         (json.dumps({"prompt": "x" * 1_000_001}), "at most 1000000"),
@@ -112,7 +112,7 @@ def test_listings_are_paged_without_gaps_or_repeats(http, run):
 
 
 def test_a_stream_resumes_exactly_where_it_was_dropped(http, run):
-    task = run(*[bash("true")] * 16)
+    task = run(*(bash(f"echo {n}") for n in range(16)))
     assert [int(event.id) for event in streamed(http, task.id, 50)] == list(range(1, 51))
     last = task.then(bash("true"), Say("Done.")).session.last_seq
     resumed = streamed(http, task.id, last - 50, **{"Last-Event-ID": "50"})

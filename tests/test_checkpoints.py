@@ -22,7 +22,9 @@ PNG = "printf '\\x89PNG\\r\\n\\x1a\\n' >/tmp/i.png"
 def test_commits_changes_modes_and_links_outlive_the_sandbox_and_a_failed_push(begin, repo):
     task = begin(bash(f"{WORK}; git init -q nested; touch nested/f"), bash(STATE), held := Hold(bash(STATE)), repo=repo)
     held.reached()
-    task.client.discard_sandbox(task.id)
+    with pytest.raises(Conflict, match="Only the sandbox has nested"):
+        task.client.discard_sandbox(task.id)
+    task.client.discard_sandbox(task.id, force=True)
     shutil.move(repo.path, away := repo.path.with_name("away"))
     held.release()
     assert "pushing" in task.finish("failed").session.reason
@@ -59,7 +61,10 @@ def test_a_rewind_takes_back_files_and_conversation_and_can_be_undone(run, serve
     )
     assert (task.session.status, len(task.script.requests)) == ("idle", 3)
     assert task.say("cat f ~/note; ls") == "1\nkept\nREADME.md\nf"
-    assert ("later" in repr(task.script.requests[-1]), "(taken back)" in server.cli("log", task.id).stdout) == (
+    assert (
+        "later" in repr(task.script.requests[-1].all("call")),
+        "(taken back)" in server.cli("log", task.id).stdout,
+    ) == (
         False,
         True,
     )
@@ -177,3 +182,26 @@ def test_collection_spares_whatever_holds_the_only_copy_or_is_in_use(run, instal
         "repositories": 1,
         "blob_folders": 1,
     }
+
+
+def test_a_rewind_does_not_publish_what_was_ignored(run, repo):
+    task = run(
+        bash("touch f"), bash("printf 'dist/\\nlocal.cfg' >.gitignore; mkdir dist; touch dist/out local.cfg"), repo=repo
+    )
+    task.client.rewind(task.id, task.events("observation")[0].seq)
+    assert set(repo.files(task.session.branch)) == {"README.md", "f"}
+
+
+def test_the_way_to_undo_a_rewind_brings_back_the_work_that_it_interrupted(begin, server, repo):
+    task = begin(bash("echo 2 >two; while :; do echo tick; sleep .02; done"), repo=repo)
+    task.await_output("tick")
+    hint = server.cli("rewind", task.id, 2).stdout.partition("boatyard ")[2]
+    assert (task.diff, server.cli(*hint.split()).returncode, "+2" in task.diff) == ("", 0, True)
+
+
+def test_a_commit_that_only_a_tag_reaches_is_listed(run, repo):
+    task = run(
+        bash("git checkout -q --detach; git commit -q --allow-empty -m Idea; git tag idea; git checkout -q -"),
+        repo=repo,
+    )
+    assert [held.path for held in task.events("committed")[-1].held_back] == ["refs/tags"]

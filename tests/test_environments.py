@@ -44,6 +44,7 @@ def test_it_is_rebuilt_when_what_went_into_it_changes_or_on_request(run, server,
     changes = (
         lambda: None,
         lambda: repo.commit({"web/package-lock.json": "2"}),
+        lambda: repo.commit({"requirements/base.txt": "new"}),
         lambda: repo.commit({"prepare.sh": f"{STAMP} # again"}),
         lambda: server.cli("env", "rebuild", "--repo", repo),
         lambda: server.cli("env", "set", "-", cwd=repo.path, stdin=f'\ufeffSetup = ["{STAMP}"]\r\n'),
@@ -164,3 +165,17 @@ def test_a_crash_during_setup_leaks_nothing_and_the_turn_goes_on(begin, install,
     assert not processes_with(str(server.home))
     with open("/proc/mounts") as mounts:
         assert str(server.home) not in mounts.read()
+
+
+def test_work_in_a_folder_that_setup_made_is_published(run, configured):
+    repo = configured(setup="mkdir -p migrations; touch migrations/__init__.py")
+    task = run(bash("touch migrations/0001.py"), repo=repo)
+    assert [name for name in repo.files(task.session.branch) if "migrations" in name] == ["migrations/0001.py"]
+    assert warnings(task).endswith("`git add -f`: migrations")
+
+
+def test_setup_fails_with_any_of_its_commands(begin, configured):
+    task = begin(bash("true"), repo=configured(setup=["cd /tmp", "false && echo installed", "echo next"])).finish(
+        "failed"
+    )
+    assert "exit code 1" in task.session.reason

@@ -12,11 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from boatyard.agent.context import Context
-from boatyard.agent.definition import agent_named
 from boatyard.agent.loop import AskModel, next_move
 from boatyard.errors import Invalid
 from boatyard.events.results import ErrorResult
-from boatyard.events.state import SessionState
+from boatyard.events.state import KEPT_REQUESTS, SessionState
 from boatyard.events.types import (
     Action,
     AgentMessage,
@@ -30,6 +29,7 @@ from boatyard.events.types import (
 )
 from boatyard.events.values import Part
 from boatyard.models.chat_completions import ChatCompletions
+from boatyard.models.interface import Preamble, Request
 from boatyard.store import schema, sessions
 from boatyard.store.blobs import Blobs
 from boatyard.store.database import Database
@@ -54,11 +54,8 @@ def test_a_database_from_a_later_version_is_refused(tmp_path):
 def test_a_slow_follower_misses_no_event(tmp_path):
     async def scenario(log):
         record = sessions.WorkspaceRecord("s", "admin", None, None, None, "branch", "process", None)
-        await log.database.write(
-            lambda sql: (
-                sessions.add_workspace(sql, record) or sessions.create(sql, "s", record, title="", agent="", model="")
-            )
-        )
+        await log.database.write(lambda sql: sessions.add_workspace(sql, record))
+        await log.database.write(lambda sql: sessions.create(sql, "s", record, title="", agent="", model=""))
         following, seen = log.follow("s", 0, patience=0.01), []
         await anext(following)
         for burst in (3, 700, 1, 499, 500):
@@ -78,10 +75,10 @@ interruptions = st.lists(st.sampled_from(["message", "stop", "notice", "trim"]),
 
 
 @given(st.lists(st.tuples(interruptions, st.integers(0, 3), st.integers(0, 40)), max_size=15))
-def test_whatever_interrupts_a_turn_each_request_is_valid_and_has_every_message(rounds):
+def test_whatever_interrupts_a_turn_each_request_is_valid_and_has_the_first_and_latest_messages(rounds):
     state, said = SessionState(), []
     context, model = (
-        Context(agent_named("coder").preamble, "s", None),
+        Context(Preamble("Work.", []), "s", None),
         ChatCompletions("x:y", "http://unused", None, None),
     )
 
@@ -96,15 +93,20 @@ def test_whatever_interrupts_a_turn_each_request_is_valid_and_has_every_message(
     say()
     for meanwhile, calls, cut in rounds:
         if asking := isinstance(next_move(state), AskModel):
-            request, seen = asyncio.run(context.request(state))
+            messages, seen = asyncio.run(context.messages(state))
+            request = Request(context.preamble, messages)
             sent = wires.check(wires.Chat(), "", {"api-key": wires.KEY}, model.encode(request))
-            assert [text for text in said if text not in json.dumps(sent.all("user"))] == []
+            assert [
+                text for text in (*said[:1], *said[-KEPT_REQUESTS:]) if text not in json.dumps(sent.all("user"))
+            ] == []
         for interruption in meanwhile:
             {
                 "message": say,
                 "stop": lambda: happen(StopRequested()),
                 "notice": lambda: happen(Notice(topic="t", text="x", audience="model")),
-                "trim": lambda cut=cut: happen(ContextTrimmed(omit="history", through=min(cut, state.seq))),
+                "trim": lambda cut=cut: (
+                    state.pending or happen(ContextTrimmed(omit="history", through=cut, summary="Notes"))
+                ),
             }[interruption]()
         if asking:
             parts = [Part(kind="call", call_id=f"{seen}-{n}") for n in range(calls)]

@@ -162,15 +162,6 @@ def test_an_empty_balance_pauses_without_a_retry(begin, model, failure):
     task.finish()
 
 
-def test_an_overflow_drops_old_steps_whole_and_keeps_what_was_asked(run):
-    pairs = [Say(calls=[("bash", {"command": f"echo {n}{side}"}) for side in "ab"]) for n in range(4)]
-    overflow = Fail(400, "This model's maximum context length is 8192 tokens.", "context_length_exceeded")
-    task = run(*pairs, overflow)
-    assert task.shown == ["2a", "2b", "3a", "3b"]
-    assert task.told.startswith(task.script.prompt)
-    assert "tried 3 times" in task.then(*[overflow] * 3, status="failed").session.reason
-
-
 @pytest.mark.parametrize("model", ["openai-chat:no-such", "openai:no-such", "anthropic:no-such", "google:no-such"])
 def test_a_wrong_model_name_fails_at_once_in_one_sentence(begin, model):
     task = begin(model=model)

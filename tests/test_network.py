@@ -313,3 +313,25 @@ def test_git_fetches_with_no_token_and_cannot_push(run, repo):
     assert task.say("git fetch -q && git show origin/feature:news && echo && git tag") == "from upstream\nv1"
     assert "A sandbox cannot push" in task.say("git commit -q --allow-empty -m Planted; git push origin HEAD:main")
     assert repo.git("log", "-1", "--format=%s", "main") == "Start"
+
+
+def test_a_registrys_login_goes_only_with_downloads_under_its_path(run, install, site, configured):
+    server, npm = install(), site(tls=False)
+    (server.folder / ".npmrc").write_text(
+        f"@corp:registry={npm.url}/npm/\n//{npm.host}/npm/:_authToken=mirror-canary\n"
+    )
+    paths = ("npm/a -X PUT -d x", "api", "npm/../api --path-as-is", "npm/a")
+    run(bash("true"), repo=configured(setup=[f"curl -s {npm.url}/{path}" for path in paths]), on=server.start())
+    assert [heard.headers.get("authorization") for heard in npm.heard] == [None, None, None, "Bearer mirror-canary"]
+
+
+def test_a_secret_stays_hidden_line_by_line_and_after_it_is_replaced(run, server, repo):
+    server.client.set_secret("KEY", f"first line of it\n{CANARY}", exposed=True, repo=str(repo))
+    task = run(bash("printenv KEY >key; echo $KEY; touch f"), call("read_file", path="key", offset=2), repo=repo)
+    server.client.set_secret("KEY", "another-value", exposed=True, repo=str(repo))
+    task.then(bash("cat key; touch g"))
+    assert_nowhere("5ecret", task, but_in_sandbox=True)
+    assert (b"5ecret" in task.client.diff(task.id, held_back=True), "key" in repo.files(task.session.branch)) == (
+        False,
+        False,
+    )

@@ -150,5 +150,4 @@ def test_a_command_of_any_length_runs(run):
 )
 def test_a_tools_failure_is_an_observation(run, move, explanation):
     task = run(move, bash("echo on"))
-    assert explanation in task.shown[0]
-    assert task.shown[1] == "on"
+    assert (explanation in task.results[0].message, task.shown[-1]) == (True, "on")

@@ -173,7 +173,7 @@ def test_many_sessions_on_one_repository_keep_apart(begin, repo, server):
 
 @pytest.mark.parametrize(("setting", "value"), [("BOATYARD_STEP_LIMIT", "2"), ("BOATYARD_TOKEN_LIMIT", "2000")])
 def test_a_limit_pauses_the_session_and_resuming_grants_as_much_again(begin, install, setting, value):
-    task = begin(*[bash("true")] * 5, on=install(**{setting: value}).start()).finish("paused")
+    task = begin(*(bash(f"echo {n}") for n in range(5)), on=install(**{setting: value}).start()).finish("paused")
     assert (setting in task.session.reason, len(task.results)) == (True, 2)
     task.client.resume(task.id)
     assert len(task.finish("paused").results) == 4

@@ -50,7 +50,7 @@ class Hold:
         self._released.set()
 
 
-def call(tool, **arguments):
+def call(tool, /, **arguments):
     return Say(calls=[(tool, arguments)])
 
 
@@ -67,8 +67,14 @@ class Script:
         self.moves = list(moves)
         self.requests: list[Seen] = []
         self.refusals: list[str] = []
+        self.asides: list[Seen] = []
+        self.aside = Say(f"Notes on [script {self.key}]")
+        """The answer to a request with no tools, such as one for a summary."""
 
     def play(self, seen):
+        if not seen.body.get("tools"):
+            self.asides.append(seen)
+            return self.aside(seen) if callable(self.aside) else self.aside
         self.requests.append(seen)
         move = self.moves.pop(0) if self.moves else Say("Done.")
         return move(seen) if callable(move) else move

@@ -131,7 +131,12 @@ class Chat:
                     require(set(call) == {"id", "type", "function"} and len(call["id"]) <= 40, "bad tool call")
                     yield "call", (call["function"]["name"], parsed(call["function"]["arguments"])), call["id"]
             elif isinstance(content, list):
-                yield from (("image", part["image_url"]["url"].partition("base64,")[2]) for part in content)
+                yield from ((role, part["text"]) for part in content if part["type"] == "text")
+                yield from (
+                    ("image", part["image_url"]["url"].partition("base64,")[2])
+                    for part in content
+                    if "image_url" in part
+                )
             else:
                 yield role, content
 
@@ -169,6 +174,9 @@ class Anthropic:
         for message in body["messages"]:
             require(message["content"], "a message is empty")
             for block in message["content"]:
+                if block["type"] == "image":
+                    yield "image", block["source"]["data"]
+                    continue
                 if block["type"] == "thinking":
                     require(
                         block["signature"] == signature(block["thinking"]), "Invalid `signature` in `thinking` block"

@@ -14,7 +14,7 @@ from boatyard.events.types import Action, Observation, Omission, UserMessage
 from boatyard.models.interface import AnsweredCall, Exchange, Image, Message, Preamble, Prompt
 from boatyard.store.blobs import Blobs
 
-BYTES_PER_TOKEN, IMAGE_TOKENS = 3.5, 1600
+BYTES_PER_TOKEN, IMAGE_TOKENS, CALL_TOKENS = 3.5, 1600, 50
 BULKY_CHARACTERS, KEPT_CHARACTERS = 600, 200
 
 
@@ -128,5 +128,6 @@ def _tokens(item: str | Preamble | Message | AnsweredCall) -> float:
         case Exchange():
             said = sum(_tokens(part.text) for part in item.parts)
             return said + sum(
-                _tokens(call) + len(to_json(call.arguments)) / BYTES_PER_TOKEN + 20 for call in item.calls.values()
+                _tokens(call) + len(to_json(call.arguments)) / BYTES_PER_TOKEN + CALL_TOKENS
+                for call in item.calls.values()
             )

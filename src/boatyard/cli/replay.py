@@ -35,7 +35,8 @@ def replay(reference: str) -> bool:
     is_same = client.diff(original.id) == client.diff(again.id)
     if again.status != "idle":
         page.line(f"The replay is {again.status}: {again.reason}", "yellow")
-    verdict = f"{differing} of {count(len(actions), 'result')} differ, and the patch {'is the same' if is_same else 'differs'}."
+    patch = "is the same" if is_same else "differs"
+    verdict = f"{differing} of {count(len(actions), 'result')} differ, and the patch {patch}."
     page.line(
         f"{verdict} The replay is session {again.id}.", "bold green" if is_same and not differing else "bold yellow"
     )

@@ -55,15 +55,12 @@ def show(reference: str, *, as_json: bool) -> None:
         "budget": f"{dollars(session.spent_usd)} of {dollars(session.budget_usd)}"
         if session.spent_usd and session.budget_usd
         else None,
-        "children": "\n".join(
-            f"{child.id}  {child.status:8}{child.agent:9}{child.model}  {f'checks {child.checks}' if child.checks else child.title[:60]}"
-            for child in client.children(session.id)
-        ),
+        "children": "\n".join(map(_child, client.children(session.id))),
     }.items():
         page.field(label, value)
     events = list(client.events(session.id))
     state = SessionState.of(events)
-    page.field("attempt", state.attempt and f"{state.attempt.session}: {state.attempt.reason}")
+    page.field("attempt", f"{state.attempt.session}: {state.attempt.reason}" if state.attempt else None)
     page.field("to-dos", checklist(state.todos))
     if state.last_reply and state.last_reply.text:
         page.line(f"\n{state.last_reply.text}")
@@ -101,6 +98,11 @@ def delete(reference: str, *, confirmed: bool) -> None:
     if confirmed or typer.confirm(printable(f"Delete {session.id} ({session.title})? {kept}")):
         client.delete(session.id)
         print(f"Session {session.id} is deleted.")
+
+
+def _child(child: Session) -> str:
+    about = f"checks {child.checks}" if child.checks else child.title[:60]
+    return f"{child.id}  {child.status:8}{child.agent:9}{child.model}  {about}"
 
 
 def _status(session: Session) -> str:

@@ -23,7 +23,7 @@ MOST_READS = 17
 # of time. Then it carries the working directory and exported variables from one command to the next, and nothing
 # else: options such as `set -e` end with the command that set them.
 PRELUDE = f"""\
-read -r _; exec </dev/null; BASH_ARGV0=bash; unset BASH_ENV; export -n BOATYARD_SHELL BOATYARD_KEEP
+read -r _; exec </dev/null; unset BASH_ENV; export -n BOATYARD_SHELL BOATYARD_KEEP
 [ -e "$BOATYARD_SHELL" ] && . "$BOATYARD_SHELL" 2>/dev/null
 [ "$BOATYARD_KEEP" ] && trap '{{ set +eux; unset {MARK} SHLVL
 {{ builtin export -p; builtin printf "cd %q\\n" "$PWD"; }} >|"$BOATYARD_SHELL"; }} 2>/dev/null' EXIT
@@ -147,6 +147,7 @@ class Command:
         return False
 
     def _add(self, name: str, data: bytes) -> None:
+        data = data.replace(bytes(self._script), b"bash")  # its errors name the script, which differs every time
         self._clips[name].add(data)
         self._spill.add(data)
         if self._listener:
