@@ -52,7 +52,9 @@ def test_announcing_the_next_step_earns_one_nudge_and_is_not_called_done(run):
     assert task.then(call("todo", items=[])).session.reason is None
 
 
-@pytest.mark.parametrize("cycle", [["false"], ["false", "no-such-command"], ["true", "echo a", "echo b"]])
+@pytest.mark.parametrize(
+    "cycle", [["false"], ["false", "no-such-command"], ["true", "echo a", "echo b"], ["true", "false", "false"]]
+)
 def test_going_in_circles_gets_a_warning_then_a_pause_and_a_message_resumes(begin, cycle):
     task = begin(*[bash(command) for command in cycle] * 20).finish("paused")
     enough = max(4, 2 * len(cycle))
@@ -65,3 +67,10 @@ def test_going_in_circles_gets_a_warning_then_a_pause_and_a_message_resumes(begi
 def test_polling_is_not_going_in_circles(run):
     waits = [call("jobs", action="read", job=1, wait=0.01)] * 10
     assert "repeating" not in run(*[bash("date +%N")] * 10, bash("sleep 6091", background=True), *waits).told
+
+
+def test_work_that_a_stop_left_unchecked_is_checked_when_the_agent_next_finishes(begin, configured):
+    task = begin(bash("echo bad >f; while :; do echo tick; sleep .02; done"), repo=configured(checks=[CHECK]))
+    task.await_output("tick")
+    task.client.stop(task.id)
+    assert task.finish().then(Say("All is well.")).session.checks == "failed"

@@ -119,3 +119,10 @@ def test_the_reference_server_works(run, configured):
     task = run(call("mcp_tools", server="everything"), *calls, use("everything", "get-env"), bash("true"), repo=repo)
     assert ('"message"' in task.shown[0], task.shown[1]) == (True, "Echo: é")
     assert [result.kind for result in task.results[2:5]] == ["error", "image", "error"]
+
+
+def test_a_rule_for_mcp_call_covers_every_server(run, configured):
+    repo = configured(
+        {"counter.py": COUNTER}, mcp={"counter": {"command": "python3 counter.py"}}, approvals={"mcp_call": "deny"}
+    )
+    assert "not allowed" in run(use("counter", "count"), repo=repo).shown[0]

@@ -1,8 +1,13 @@
 """Fallback models, and what sessions may spend."""
 
+import os
+import signal
+
 import pytest
 
+from boatyard.errors import Invalid
 from tests.fakes.models import Fail, Say, bash
+from tests.support.server import processes_with, until
 from tests.test_models import CHAT, CLAUDE, SOON
 
 
@@ -78,3 +83,16 @@ def test_a_monthly_cap_counts_deleted_sessions_too(begin, run, install, price, w
         "2,400",
         "300",
     ]
+
+
+def test_raising_the_budget_wakes_a_child_while_its_sibling_still_works(begin, models, price):
+    slow, fast = models.script(bash("sleep 6110")), models.script(bash("sleep .5"), *steps(5))
+    task = begin(
+        Say(calls=[("task", {"prompt": child.prompt}) for child in (slow, fast)]), model=CHAT, budget_usd=3.5 * price
+    )
+    until(lambda: [child.status for child in task.client.children(task.id)] == ["running", "paused"])
+    with pytest.raises(Invalid, match="usd"):
+        task.client.set_budget(task.id, float("inf"))
+    task.client.set_budget(task.id, 100)
+    os.kill(*until(lambda: processes_with("sleep 6110")), signal.SIGKILL)
+    assert task.finish().shown == ["Done.", "Done."]

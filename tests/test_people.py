@@ -109,3 +109,27 @@ def test_an_image_that_the_provider_refuses_is_left_out(server, models, tmp_path
     assert [len(request.all("image")) for request in script.requests] == [1, 0]
     with pytest.raises(Invalid, match="attachments"):
         server.client.create("Task", attachments=[("../x", b"")])
+
+
+def test_approving_a_push_does_not_send_the_agent_back_to_its_to_dos(begin, configured):
+    repo = configured(approvals={"publish": "ask"})
+    task = begin(bash("touch f"), call("todo", items=["More"]), repo=repo).finish("waiting")
+    assert (bool(task.then(text="approve").session.branch), len(task.script.requests)) == (True, 4)
+
+
+def test_a_rule_that_matches_no_tool_is_an_error(begin, configured):
+    assert (
+        "rule for bsh matches nothing"
+        in begin(repo=configured(approvals={"bsh": "deny"})).finish("failed").session.reason
+    )
+
+
+def test_an_attachment_reaches_a_fork_and_is_not_written_over(run, models):
+    child = models.script(bash("cat ~/attachments/*/*"))
+    task = run(
+        bash("echo more >>~/attachments/*/a"),
+        call("task", prompt=child.prompt, agent="fork"),
+        attachments=[("a", b"one ")],
+    )
+    task.client.hibernate(task.id)
+    assert (child.requests[-1].all("result"), task.say("cat ~/attachments/*/a")) == (["one "], "one more")

@@ -150,6 +150,8 @@ def test_attempts_are_ranked_by_checks_then_by_review_and_a_person_can_choose_an
         ["fair"],
         True,
     )
+    assert "--force" in server.cli("choose", session.id, bad.id).stderr
+    assert "replay one of" in server.cli("replay", session.id).stderr
     with pytest.raises(Invalid, match="not one of the attempts"):
         server.client.choose(session.id, session.id)
 
@@ -164,3 +166,42 @@ def test_attempts_go_on_after_a_crash_and_say_so_if_all_fail(begin, install, rep
     held.release()
     failing = begin(*[Fail(400, "No.")] * 2, on=server, attempts=2).finish("failed")
     assert ("Every attempt failed" in failing.session.reason, failing.say("echo alone")) == (True, "alone")
+
+
+def test_an_answer_goes_to_the_question_that_was_shown(begin, models, configured):
+    late = Hold(call("write_file", path="unseen", content=""))
+    children = models.script(late), models.script(call("write_file", path="seen", content=""))
+    task = begin(tasks(children), repo=(repo := configured(approvals={"write_file": "ask"}))).finish("waiting")
+    late.release()
+    until(lambda: statuses(task) == ["waiting", "waiting"])
+    assert '"seen"' in task.session.reason
+    assert '"unseen"' in task.then(text="approve", status="waiting").session.reason
+    assert {"seen", "unseen"} & set(repo.files(task.then(text="deny").session.branch)) == {"seen"}
+
+
+def test_a_stop_brings_home_the_work_of_forks(begin, models, repo):
+    task = begin(
+        tasks([models.script(bash("touch slow; sleep 6081")), models.script(bash("touch fast"))], "fork"), repo=repo
+    )
+    until(lambda: statuses(task) == ["running", "idle"] and processes_with("sleep 6081"))
+    task.client.stop(task.id)
+    assert set(repo.files(task.finish().session.branch)) == {"README.md", "slow", "fast"}
+
+
+def test_an_attempts_shortcomings_come_with_it(run, configured):
+    def move(seen):
+        first, second = (bash("touch fine"), call("todo", items=["More"])), (bash("touch bad"), Fail(400, "No."))
+        moves = (first if seen.body["model"] == "a" else second)[len(seen.all("result")) :]
+        return moves[0] if moves else Say("Done.")
+
+    task = run(
+        *[move] * 20,
+        repo=configured(checks=["! ls bad"]),
+        attempts=2,
+        attempt_models=["openai-chat:a", "openai-chat:b"],
+    )
+    assert (task.session.checks, task.session.reason[:10]) == ("passed", "Unfinished")
+    assert task.client.choose(task.id, task.client.children(task.id)[1].id).checks == "failed"
+    task.client.rewind(task.id, 2)
+    task.script.moves = []
+    assert task.then().diff == ""

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from boatyard.events.types import Event
-from boatyard.events.values import Checks, SandboxStatus, Status, Text, Usage, Value
+from boatyard.events.types import Attempt, Event
+from boatyard.events.values import Checks, Limit, SandboxStatus, Status, Text, Usage, Value
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
 MAX_BODY_BYTES = 32 << 20
@@ -77,6 +77,8 @@ class NewBudget(Body):
 class Choice(Body):
     attempt: Name
     """The id of the attempt's session."""
+    force: bool = False
+    """Go on even if that replaces the work of later turns."""
 
 
 class NewNote(Body):
@@ -132,6 +134,8 @@ class Session(Value):
     status: Status
     reason: str | None
     """Why the session has this status, where that needs saying."""
+    limit_reached: Limit | None
+    """What a paused session ran out of."""
     queue_position: int | None
     """1 for the next session to run; null unless queued."""
     sandbox_status: SandboxStatus
@@ -153,6 +157,9 @@ class Session(Value):
     last_seq: int
     created_at: datetime
     updated_at: datetime
+
+    def as_attempt(self) -> Attempt:
+        return Attempt(session=self.id, model=self.model, status=self.status, reason=self.reason, checks=self.checks)
 
 
 class SessionPage(Value):

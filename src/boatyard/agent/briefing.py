@@ -1,11 +1,13 @@
 """What a session's model is told before the conversation, and the tools that it has. It stays the same throughout."""
 
+import fnmatch
 from dataclasses import dataclass
 
 from boatyard.agent.context import Context
-from boatyard.agent.definition import Agent
+from boatyard.agent.definition import DEFAULT, Agent, agent_named
 from boatyard.agent.surroundings import Workspace
 from boatyard.agent.tool import Tool
+from boatyard.errors import Invalid
 from boatyard.events.types import SessionCreated
 from boatyard.models.interface import Preamble
 from boatyard.repos.recipe import Recipe
@@ -29,6 +31,7 @@ async def brief(
     agent: Agent, created: SessionCreated, session_id: str, workspace: Workspace, log: Log, settings: Settings
 ) -> Briefing:
     recipe, scope = await workspace.recipe(), scopes.of_repo(created.repo)
+    _check_rules([*settings.approvals, *recipe.config.approvals])
     noted = await log.database.read(lambda sql: notes.accepted(sql, scope, by=created.time.timestamp()))
     skills, mcp = recipe.knowledge.skills, recipe.config.mcp | settings.mcp
     of_use = {
@@ -53,6 +56,16 @@ async def brief(
     )
     preamble = Preamble(instructions, [tool.schema for tool in tools.values()])
     return Briefing(recipe, mcp, tools, Context(preamble, session_id, log.blobs))
+
+
+def _check_rules(patterns: list[str]) -> None:
+    """A misspelt rule would protect nothing."""
+    names = [*agent_named(DEFAULT).tools, "publish"]
+    for pattern in patterns:
+        if not pattern.startswith(("mcp:", "*")) and not fnmatch.filter(names, pattern):
+            raise Invalid(
+                f"The approval rule for {pattern} matches nothing; there are {', '.join(names)} and mcp:SERVER.TOOL."
+            )
 
 
 def _bullets(items: list[str]) -> str:

@@ -86,7 +86,9 @@ class ToolContext:
 
 async def abandon(turn: Turn, action: Action) -> Result:
     """End an action that a stop has overtaken, and say how far it got."""
-    if action.seq == turn.state.begun or action.tool == "task":
+    if action.tool == "task":  # its subagent has been stopped too, and has work and a report to bring home
+        return await ToolContext(turn, action).run()
+    if action.seq == turn.state.begun:
         return CUT_SHORT
     outcome: Outcome = Unstarted(kind="unstarted")
     if turn.state.sandbox_ready:

@@ -44,26 +44,28 @@ class Ledger:
         if (settings.user_monthly_usd or settings.team_monthly_usd) and (
             reason := await self._database.read(self._monthly_cap)
         ):
-            raise Interruption(StatusChanged(status="paused", reason=reason))
+            raise Interruption(StatusChanged(status="paused", reason=reason, limit="monthly"))
         while True:
             if self.is_stale or self._limit():
                 stored = await self._database.read(lambda sql: spending.account(sql, self._root_id))
                 stored.spent_usd = max(stored.spent_usd, self._account.spent_usd)  # a reply may not be stored yet
                 self._account, self.is_stale = stored, False
-            if reason := self._limit():
-                raise Interruption(StatusChanged(status="paused", reason=reason))
+            if pause := self._limit():
+                raise Interruption(pause)
             if not self._account.budget_usd or self._account.spent_usd + sum(self._reserved) < self._account.budget_usd:
                 return
             self._released.clear()
             await self._released.wait()
 
-    def _limit(self) -> str | None:
+    def _limit(self) -> StatusChanged | None:
         account, most_tokens = self._account, self._settings.token_limit
         if 0 < account.budget_usd <= account.spent_usd:
             spent = f"The session has spent ${account.spent_usd:.2f} of its ${account.budget_usd:.2f}."
-            return f"{spent} To raise that: boatyard budget {self._root_id} DOLLARS"
+            reason = f"{spent} To raise that: boatyard budget {self._root_id} DOLLARS"
+            return StatusChanged(status="paused", reason=reason, limit="budget")
         if 0 < most_tokens <= account.tokens:
-            return f"The session reached its limit of {most_tokens:,} tokens (BOATYARD_TOKEN_LIMIT)."
+            reason = f"The session reached its limit of {most_tokens:,} tokens (BOATYARD_TOKEN_LIMIT)."
+            return StatusChanged(status="paused", reason=reason, limit="tokens")
         return None
 
     def _monthly_cap(self, sql: Connection) -> str | None:

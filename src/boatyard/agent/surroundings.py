@@ -57,11 +57,11 @@ class Child:
 class Family(Protocol):
     """A session's children."""
 
-    async def spawn(self, driver: Driver, children: Sequence[Child]) -> None:
-        """Create those that do not exist yet."""
+    async def spawn(self, driver: Driver, heard: int, children: Sequence[Child]) -> None:
+        """Create those that do not exist yet, unless a stop has come since the seq `heard`."""
 
-    async def wait(self, driver: Driver, heard: int, places: Collection[int] | None) -> list[Session] | None:
-        """Those children, or all, if they have finished. None if the log has gone past the seq `heard`.
+    async def wait(self, driver: Driver, heard: int, places: Collection[int]) -> list[Session] | None:
+        """Those children, if they have finished. None if the log has gone past the seq `heard`.
 
         Otherwise this does not return: the turn ends, and is run again when something has changed.
         """

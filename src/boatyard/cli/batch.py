@@ -13,6 +13,7 @@ from boatyard.cli.checkout import locate
 from boatyard.cli.connection import connect
 from boatyard.cli.text import count, dollars, read_text, tell
 from boatyard.errors import BoatyardError, Invalid
+from boatyard.events.values import storable
 from boatyard.models.catalogue import anchored
 from boatyard.settings import Settings, validated
 
@@ -49,7 +50,7 @@ class Batch:
         if repeated := [name for name, times in Counter(task.instance_id for task in tasks).items() if times > 1]:
             raise Invalid(f"{file} has the instance_id {repeated[0]} more than once.")
         written = _records(self._output) if os.path.exists(self._output) else []
-        done = {validated(Prediction, record, place).instance_id for place, record in written}
+        done = {validated(Prediction, storable(record), place).instance_id for place, record in written}
         due, failures = [task for task in tasks if task.instance_id not in done], 0
         self._client = connect(self._settings, for_work=True)
         with open(self._output, "a", encoding="utf-8") as output, ThreadPoolExecutor(jobs) as pool:
@@ -58,7 +59,7 @@ class Batch:
             try:
                 for solved in as_completed(solving):
                     try:
-                        print(solved.result().model_dump_json(), file=output, flush=True)
+                        print(json.dumps(vars(solved.result())), file=output, flush=True)
                     except BoatyardError as error:
                         failures += 1
                         tell(f"{solving[solved].instance_id}: no prediction. {error}")
@@ -82,19 +83,25 @@ class Batch:
             budget_usd=self._budget,
         )
         self._running.add(session.id)
-        for _ in range(MOST_ANSWERS):
-            if self._interrupted.is_set() or (session := client.wait(session.id)).status != "waiting":
+        for answers_left in reversed(range(MOST_ANSWERS + 1)):
+            if (
+                self._interrupted.is_set()
+                or (session := client.wait(session.id)).status != "waiting"
+                or not answers_left
+            ):
                 break
             client.send(session.id, UNATTENDED)
         self._running.discard(session.id)
         ended = f"{session.status}{f' ({session.reason})' if session.reason else ''}"
-        has_run_out = session.status == "paused" and (session.reason or "").startswith(("The session", "The agent"))
+        has_run_out = session.limit_reached not in (None, "monthly")
         if session.status == "failed" or (session.status == "paused" and not has_run_out):
             raise BoatyardError(f"Session {session.id} is {ended}")
         client.wait(client.archive(session.id).id)
         tell(f"{task.instance_id}: {ended}, {dollars(session.spent_usd)}, session {session.id}")
-        patch = client.diff(session.id).decode(errors="replace")
-        return Prediction(instance_id=task.instance_id, model_name_or_path=session.model, model_patch=patch)
+        patch = client.diff(session.id).decode(errors="surrogateescape")  # so that other encodings can be got back
+        return Prediction.model_construct(
+            instance_id=task.instance_id, model_name_or_path=session.model, model_patch=patch
+        )
 
 
 def _records(file: str) -> list[tuple[str, dict[str, Any]]]:

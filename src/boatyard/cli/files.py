@@ -91,11 +91,13 @@ def fork(reference: str, step: int | None, *, as_json: bool) -> None:
     tell(f'Go on from there with: boatyard send {session.id} "TEXT"')
 
 
-def choose(reference: str, attempt: str) -> None:
+def choose(reference: str, attempt: str, *, force: bool) -> None:
     client, session = open_session(reference)
-    if (session := client.wait(client.choose(session.id, attempt).id)).status == "failed":
+    if (session := client.wait(client.choose(session.id, attempt, force=force).id)).status == "failed":
         raise BoatyardError(session.reason or "The session failed.")
     print(f"{session.branch or f'Session {session.id}'} now has the work of the attempt {attempt}.")
+    if session.reason:
+        tell(session.reason)
 
 
 def hibernate(reference: str) -> None:

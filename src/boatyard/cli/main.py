@@ -228,12 +228,14 @@ def delete(session: SessionId, yes: Annotated[bool, Option("--yes", "-y", help="
 
 @app.command()
 def choose(
-    session: SessionId, attempt: Annotated[str, Argument(metavar="ATTEMPT", help="An id from `boatyard show`.")]
+    session: SessionId,
+    attempt: Annotated[str, Argument(metavar="ATTEMPT", help="An id from `boatyard show`.")],
+    force: Annotated[bool, Option("--force", help="Replace the work of later turns too.")] = False,
 ) -> None:
     """Take the work of another attempt."""
     from boatyard.cli import files
 
-    files.choose(session, attempt)
+    files.choose(session, attempt, force=force)
 
 
 @app.command()

@@ -120,10 +120,8 @@ class Transcript:
             case AttemptChosen():
                 page.line()
                 for place, attempt in enumerate(item.attempts, 1):
-                    checks = f", checks {attempt.checks}" if attempt.checks else ""
-                    page.line(
-                        f"{place}. {attempt.session}  {attempt.model}  {attempt.status}{checks}", "bold" * (place == 1)
-                    )
+                    verdict = attempt.reason or (f"checks {attempt.checks}" if attempt.checks else attempt.status)
+                    page.line(f"{place}. {attempt.session}  {attempt.model}  {verdict[:200]}", "bold" * (place == 1))
                 page.line(f"{item.reason}\nTo take another: boatyard choose {self._session.id} ATTEMPT", "dim")
             case StatusChanged(status="waiting", reason=str(reason)) if reason.startswith("Subagent "):
                 page.line(reason, "bold yellow")

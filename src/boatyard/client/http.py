@@ -129,8 +129,8 @@ class Client:
     def set_budget(self, session_id: str, usd: float) -> Session:
         return self._session("POST", _path(session_id, "budget"), {"usd": usd})
 
-    def choose(self, session_id: str, attempt: str) -> Session:
-        return self._session("POST", _path(session_id, "choose"), {"attempt": attempt})
+    def choose(self, session_id: str, attempt: str, *, force: bool = False) -> Session:
+        return self._session("POST", _path(session_id, "choose"), {"attempt": attempt, "force": force})
 
     def replay(self, session_id: str) -> Session:
         return self._session("POST", _path(session_id, "replay"))

@@ -26,7 +26,6 @@ from boatyard.events.types import (
     StatusChanged,
     StopRequested,
     UserMessage,
-    chosen,
 )
 from boatyard.events.values import FINISHED, Attachment, Status, Todo
 
@@ -113,7 +112,7 @@ class SessionState:
     checked: Checked | None = None
     attempt: AttemptChosen | None = None
     adopting: bool = False
-    """The files are an attempt's, which had its own checks."""
+    """The files are an attempt's, and the model has not worked on them."""
     rewound: Rewound | None = None
 
     @classmethod
@@ -182,7 +181,7 @@ class SessionState:
             case Checked():
                 self.checked = event
             case AttemptChosen():
-                self.attempt, self.adopting = event, True
+                self.attempt, self.adopting, self.todos, self.checked = event, True, event.todos, None
             case SandboxChanged():
                 if self.sandbox_ready and self.pending and not self.question and event.status != "hibernated":
                     self.in_doubt = self.pending[0]
@@ -195,14 +194,15 @@ class SessionState:
     def _hear(self, message: UserMessage) -> None:
         question, self.question = self.question, None
         self.attachments += message.attachments
-        self._step_in(message.seq)
+        self.person_at = message.seq
         if message.model:
-            self.chosen_model = message.model
-        choice = chosen(message.text, question.options) if question else None
+            self.chosen_model, self.fallbacks = message.model, []
+        choice = question.choice(message.text) if question else None
         if question and (self.pending or (choice and question.topic == "approval")):
             self.answers[question.text] = message
             self.always_approved |= {question.subject} if question.subject and choice == "always" else set()
             return
+        self._step_in(message.seq)
         self.inbox.append(message)
         self.needs_reply, self.stop, self.request = True, None, self.request or message
         if question and question.topic == "plan" and choice == "approve":
@@ -231,7 +231,7 @@ class SessionState:
             self.windows = {}  # what a provider that refuses everything has taught is of no use
         elif event.status in FINISHED:
             self.request, self.answers = None, {}
-        if event.renews_limits:
+        if event.limit == "steps":  # whoever resumes it grants as many again
             self.steps_spent = 0
 
     def _add_step(self, reply: AgentMessage) -> None:

@@ -1,6 +1,5 @@
 """Everything that can happen in a session. These are stored: add fields with defaults, and never change a meaning."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -13,10 +12,12 @@ from boatyard.events.values import (
     FileChange,
     HeldBack,
     Json,
+    Limit,
     Part,
     SandboxStatus,
     Status,
     Text,
+    Todo,
     Usage,
     Value,
 )
@@ -61,8 +62,8 @@ class StatusChanged(Envelope):
     type: Literal["status"] = "status"
     status: Status
     reason: Text | None = None
-    renews_limits: bool = False
-    """The step limit was reached, and whoever resumes the session grants it again."""
+    limit: Limit | None = None
+    """What paused it, if it ran out of something."""
 
 
 class UserMessage(Envelope):
@@ -84,13 +85,13 @@ class Question(Envelope):
     text: Text
     options: list[Text] = Field(default_factory=list)
 
-
-def chosen(answer: str, options: Sequence[str]) -> str | None:
-    """The option that an answer picks by its words or its number. A plain yes picks the first."""
-    said = answer.strip().rstrip(".!").casefold()
-    by_word = dict.fromkeys(("y", "yes", "allow", "approved"), options[0]) if options else {}
-    by_word |= {str(number): option for number, option in enumerate(options, 1)}
-    return (by_word | {option.casefold(): option for option in options}).get(said)
+    def choice(self, answer: str) -> str | None:
+        """The option that an answer picks by its words or its number. Where leave is asked, a yes picks the first."""
+        by_word = {} if self.topic == "question" else dict.fromkeys(("y", "yes", "allow", "approved"), self.options[0])
+        by_word |= {str(number): option for number, option in enumerate(self.options, 1)}
+        return (by_word | {option.casefold(): option for option in self.options}).get(
+            answer.strip().rstrip(".!").casefold()
+        )
 
 
 class Rewound(Envelope):
@@ -211,6 +212,7 @@ class Attempt(Value):
     session: str
     model: Text
     status: Status
+    reason: Text | None
     checks: Checks | None
 
 
@@ -222,6 +224,7 @@ class AttemptChosen(Envelope):
     reason: Text
     attempts: list[Attempt]
     """Best first."""
+    todos: list[Todo] = Field(default_factory=list)
     model: Text = ""
     """The one that reviewed them."""
     usage: Usage = Field(default_factory=Usage)

@@ -1,15 +1,18 @@
 """The small values that events are made of."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 
 def storable(value: Any) -> Any:
-    """Replace NUL and lone surrogates, at any depth. Databases and model providers refuse both."""
+    """Replace NUL, lone surrogates and infinities, at any depth. Databases and model providers refuse them."""
     if isinstance(value, str):
         whole = value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return whole.replace("\0", "\ufffd")
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
     if isinstance(value, dict):
         return {storable(key): storable(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -23,6 +26,7 @@ Json = Annotated[dict[str, Any], BeforeValidator(storable)]
 Status = Literal["queued", "running", "waiting", "paused", "idle", "failed", "archived"]
 SandboxStatus = Literal["none", "starting", "ready", "hibernated", "lost"]
 ImageType = Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
+Limit = Literal["budget", "monthly", "tokens", "steps", "progress"]
 Checks = Literal["passed", "failed", "not_run"]
 FINISHED: tuple[Status, ...] = ("idle", "failed", "archived")
 ACTIVE: tuple[Status, ...] = ("queued", "running")

@@ -19,6 +19,7 @@ from .protocol import VERSION, Message
 from .watch import libc
 
 PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 4, 36
+M_ARENA_MAX = -8
 
 
 class Guest:
@@ -68,7 +69,8 @@ class Guest:
             case {"op": "put", "args": {"path": path}}:
                 from .files import save
 
-                save(resolve(path), b"".join(stream))
+                if not resolve(path).exists():
+                    save(resolve(path), b"".join(stream))
                 return {}
             case {"op": "kill_all", "args": {"reason": reason}}:
                 self._commands.kill_all(reason)
@@ -190,6 +192,8 @@ def main() -> None:
         os.set_inheritable(int(descriptor), False)
     libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # commands run as our user, but cannot trace us or borrow our descriptors
     libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    if mallopt := getattr(libc, "mallopt", None):  # glibc would give each thread fresh memory of its own
+        mallopt(M_ARENA_MAX, 1)
     os.umask(0o022)
     # As a sandbox's init we handle no signal that ends us, so nothing inside can send one.
     awaited = {signal.SIGCHLD} if os.getpid() == 1 else {signal.SIGCHLD, signal.SIGTERM}

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 
 from boatyard.events.state import not_taken_back
-from boatyard.events.types import Action, Event, Live
+from boatyard.events.types import Action, Event, Live, SessionCreated
 from boatyard.events.values import Part, Usage
 from boatyard.models.interface import Call, Reply, Request
 
@@ -14,9 +14,13 @@ NOT_REPLAYED = ("ask_user", "request_access", "propose_note", "mcp_call")
 
 
 def replayed_actions(events: Sequence[Event]) -> list[Action]:
-    """Those that were not taken back, and that really ran."""
+    """Those that were not taken back, and that really ran. What came before a plan was approved changed nothing."""
     standing = not_taken_back(events)
     kept = [event for event in events if event.seq in standing]
+    if isinstance(created := events[0] if events else None, SessionCreated) and created.plan:
+        kept = kept[
+            max((at for at, e in enumerate(kept) if e.type == "question" and e.topic == "plan"), default=len(kept)) :
+        ]
     skipped = {e.cause for e in kept if e.type == "observation" and e.result.kind == "error" and e.result.skipped}
     ended = {event.cause for event in kept if event.type == "observation"} - skipped
     return [

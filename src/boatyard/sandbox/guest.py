@@ -159,7 +159,7 @@ class Guest:
         await self._op("configure", vars(surroundings))
 
     async def put(self, path: str, content: AsyncIterable[bytes]) -> None:
-        """Write a file, unless we have written it since this guest started."""
+        """Write a file, unless it is there already."""
         if path not in self._put:
             await self._op("put", {"path": path}, source=content)
             self._put.add(path)

@@ -41,7 +41,7 @@ async def fork(use: Use, user: Asking, id: str, body: Moment) -> Session:
 @router.post("/{id}/choose")
 async def choose(use: Use, user: Asking, id: str, body: Choice) -> Session:
     """Take the files of another attempt. It answers once the branch has them."""
-    return await use.files.choose(user, id, body.attempt)
+    return await use.files.choose(user, id, body.attempt, force=body.force)
 
 
 @router.post("/{id}/hibernate")

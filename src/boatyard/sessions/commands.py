@@ -15,7 +15,7 @@ from boatyard.events.types import Event, StatusChanged
 from boatyard.events.values import ACTIVE, FINISHED
 from boatyard.models.catalogue import Models
 from boatyard.sessions.family import Family
-from boatyard.sessions.queue import STOPS, TURNS, TurnQueue
+from boatyard.sessions.queue import STOPS, TurnQueue
 from boatyard.sessions.worker import Worker
 from boatyard.sessions.workspaces import Workspaces
 from boatyard.settings import Settings
@@ -56,17 +56,12 @@ class Commands:
                         break
         return await self.get(user, session_id)
 
-    async def _command(
-        self, user: User, session_id: str, change: Callable[[Transaction, Standing], None], queue: str = TURNS
-    ) -> Session:
+    async def _command(self, user: User, session_id: str, change: Callable[[Transaction, Standing], None]) -> Session:
         def command(transaction: Transaction) -> Session:
             change(transaction, _standing(transaction.connection, user, session_id))
             return find(transaction.connection, user, session_id)
 
-        session = await self._log.transact(command)
-        for name in {queue, TURNS}:
-            self._queue.wake(name)
-        return session
+        return await self._log.transact(command)
 
     async def _hold(self, user: User, session_id: str) -> Session:
         """Pause the session and its children, where they are at work."""
@@ -108,7 +103,6 @@ class Commands:
             await workspace.while_asleep(change)
             for each in deposed:
                 self._worker.interrupt(each.id, each.turn_id)
-        self._queue.wake(STOPS)
         return await self._settled(user, standing.id)
 
 

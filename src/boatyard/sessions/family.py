@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from boatyard.agent.surroundings import Child
 from boatyard.api import Session
+from boatyard.events.state import SessionState
 from boatyard.events.types import AgentMessage, AttemptChosen, Checkpoint, Event, Notice, SandboxChanged, StatusChanged
 from boatyard.events.values import ACTIVE, FINISHED, Part
 from boatyard.sandbox.guest import Driver
@@ -31,7 +32,7 @@ class Family:
     def __init__(self, log: Log, queue: TurnQueue, workspaces: Workspaces, width: int) -> None:
         self._log, self._queue, self._workspaces, self._width = log, queue, workspaces, width
 
-    async def spawn(self, driver: Driver, children: Sequence[Child]) -> None:
+    async def spawn(self, driver: Driver, heard: int, children: Sequence[Child]) -> None:
         parent, existing = await self._log.database.read(
             lambda sql: (_held(sql, driver), sessions.child_standings(sql, driver.session))
         )
@@ -49,34 +50,39 @@ class Family:
                 await asyncio.to_thread(self._log.blobs.share, parent.workspace_id, [patch], child_id)
 
         def spawn(transaction: Transaction) -> None:
-            _held(transaction.connection, driver)
+            if sessions.is_stopped_since(transaction.connection, _held(transaction.connection, driver).id, heard):
+                return
             for child_id, child in new.items():
                 self._create(transaction, parent, workspace.record, child_id, child, files.get(child_id))
             self.admit(transaction, parent.id)
 
         await self._log.transact(spawn)
-        self._queue.wake()
 
-    async def wait(self, driver: Driver, heard: int, places: Collection[int] | None) -> list[Session] | None:
+    async def wait(self, driver: Driver, heard: int, places: Collection[int]) -> list[Session] | None:
         def wait(transaction: Transaction) -> list[Session] | Parked | None:
             sql = transaction.connection
-            if _held(sql, driver).last_seq != heard:
+            if (parent := _held(sql, driver)).last_seq != heard:
                 return None
             children = sessions.child_standings(sql, driver.session)
-            awaited = [child for child in children if places is None or child.place in places]
+            awaited = [child for child in children if child.place in places]
             if all(child.status in FINISHED for child in awaited):
                 return list(filter(None, (sessions.find(sql, child.id) for child in awaited)))
-            held_up = [child for child in children if child.status == "waiting"]
-            if all(child.status not in ACTIVE for child in awaited):
-                held_up += [child for child in awaited if child.status == "paused"]
-            for child in held_up[:1]:
+            # A person may be reading the question that is up, so it stays until it is answered.
+            waiting = sorted(
+                (child for child in children if child.status == "waiting"),
+                key=lambda child: child.id != parent.asks_for,
+            )
+            paused = (
+                []
+                if any(child.status in ACTIVE for child in awaited)
+                else [child for child in awaited if child.status == "paused"]
+            )
+            for child in (waiting or paused)[:1]:
+                reason = f"Subagent {child.id}: {child.reason or 'It is paused.'}"
                 transaction.append(
-                    driver.session,
-                    StatusChanged(
-                        status=child.status, reason=f"Subagent {child.id}: {child.reason or 'It is paused.'}"
-                    ),
+                    parent.id, StatusChanged(status=child.status, reason=reason, limit=child.limit_reached)
                 )
-            sessions.change(sql, driver.session, awaits_children=True)
+            sessions.change(sql, parent.id, awaits_children=True, asks_for=waiting[0].id if waiting else None)
             return Parked()
 
         if isinstance(outcome := await self._log.transact(wait), Parked):
@@ -105,18 +111,15 @@ class Family:
     async def adoption(self, session_id: str, choice: AttemptChosen) -> list[Event]:
         """The events by which a session takes an attempt's files and checks."""
         async with self._workspaces.using(choice.session) as attempt:
-            files = await attempt.history.copy_to(session_id)
-        checked = [
-            event.model_copy(update={"cause": None})
-            for event in await self._log.read(choice.session, types=["checked"])
-        ]
-        text = f"The files are now the work of another attempt, which reported: {await self.report(choice.session)}"
-        return [
-            choice,
-            files,
-            *checked[-1:],
-            *([Notice(topic="attempts", audience="model", text=text)] if choice.actor != "system" else []),
-        ]
+            files, is_committed = await attempt.history.copy_to(session_id), not attempt.state.has_uncommitted_work
+        state = SessionState.of(await self._log.read(choice.session))
+        events: list[Event] = [choice.model_copy(update={"todos": state.todos}), files]
+        if state.checked and state.checked.checks and is_committed:  # otherwise they are run on the files as they are
+            events.append(state.checked.model_copy(update={"cause": None}))
+        if choice.actor != "system":
+            text = f"The files are now the work of another attempt, which reported: {await self.report(choice.session)}"
+            events.append(Notice(topic="attempts", audience="model", text=text))
+        return events
 
     def on_status(self, transaction: Transaction, session_id: str, change: StatusChanged) -> None:
         if (
@@ -127,11 +130,15 @@ class Family:
             return
         if change.status not in ACTIVE and change.actor == "system":
             self.admit(transaction, child.parent_id)
-        parent = sessions.standing(transaction.connection, child.parent_id)
-        if parent and parent.awaits_children and parent.status != "running":
-            self._queue.add(transaction, parent.id, StatusChanged(status="queued"))
-        elif parent and parent.awaits_children and change.status != "queued":
-            self._queue.add(transaction, parent.id, None)
+        if not (parent := sessions.standing(transaction.connection, child.parent_id)):
+            return
+        if parent.asks_for == child.id:
+            sessions.change(transaction.connection, parent.id, asks_for=None)
+        if parent.awaits_children and parent.asks_for in (None, child.id):
+            if parent.status != "running":
+                self._queue.add(transaction, parent.id, StatusChanged(status="queued"))
+            elif change.status != "queued":
+                self._queue.add(transaction, parent.id, None)
 
     def admit(self, transaction: Transaction, parent_id: str) -> None:
         """Give turns to queued children that have none, as far as the width allows."""

@@ -10,7 +10,6 @@ from boatyard.events.results import ErrorResult, ImageResult
 from boatyard.events.state import SessionState
 from boatyard.events.types import (
     Action,
-    Attempt,
     AttemptChosen,
     Checkpoint,
     Event,
@@ -73,7 +72,7 @@ class Files(Commands):
             lambda transaction: transaction.append(session_id, Rewound(actor=user.id, to=len(past)), *restoring),
         )
 
-    async def choose(self, user: User, session_id: str, attempt_id: str) -> Session:
+    async def choose(self, user: User, session_id: str, attempt_id: str, *, force: bool) -> Session:
         """Take the files of another attempt than the one that was ranked first."""
         standing = await self._root(user, session_id, "choose in")
         state = SessionState.of(await self._log.read(session_id))
@@ -86,10 +85,10 @@ class Files(Commands):
             )
         if state.status not in FINISHED:
             raise Conflict(f"Session {session_id} is {state.status}; let it finish, or stop it, before you choose.")
+        if state.replies and not state.adopting and not force:
+            raise Conflict("That would replace the work of the turns since the attempts; pass --force to go on.")
         ranked = [*chosen, *(child for child in children if child not in chosen)]
-        attempts = [
-            Attempt(session=each.id, model=each.model, status=each.status, checks=each.checks) for each in ranked
-        ]
+        attempts = [each.as_attempt() for each in ranked]
         choice = AttemptChosen(actor=user.id, session=chosen[0].id, reason="A person chose it.", attempts=attempts)
         events = await self._family.adoption(session_id, choice)
         return await self._replace_files(user, standing, lambda transaction: transaction.append(session_id, *events))

@@ -6,6 +6,7 @@ and version below must never change.
 
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 
@@ -21,6 +22,7 @@ TURNS, STOPS = "turns", "stops"
 class TurnQueue:
     def __init__(self, database: Database) -> None:
         self._engine = database.engine
+        self._wakers = {queue: partial(self.wake, queue) for queue in (TURNS, STOPS)}
 
     async def open(self, drive: Callable[[str, str], Awaitable[None]], max_running: int) -> None:
         """Start handing out turns, on the running event loop."""
@@ -54,7 +56,7 @@ class TurnQueue:
         DBOS.launch()
 
     def add(self, transaction: Transaction, session_id: str, queued: StatusChanged | None, queue: str = TURNS) -> None:
-        """Queue the session's next turn, which replaces any other. Call `wake` after the commit.
+        """Queue the session's next turn, which replaces any other.
 
         A stop goes on a queue with no cap, so that it need not wait for other sessions.
         """
@@ -69,6 +71,7 @@ class TurnQueue:
             session_id,
             turn_id,
         )
+        transaction.afterwards.add(self._wakers[queue])
 
     def wake(self, queue: str = TURNS) -> None:
         DBOS.wake_queue(queue)

@@ -77,6 +77,12 @@ class Starting(Commands):
         original, replay_id = await self.get(user, session_id), new_id()
         if original.parent and original.agent != DEFAULT:
             raise Invalid(f"Session {session_id} is a subagent; replay its parent, {original.parent}.")
+        if attempts := [
+            child.id
+            for child in await self._log.database.read(lambda sql: sessions.children(sql, session_id))
+            if child.agent == DEFAULT
+        ]:
+            raise Invalid(f"The work of {session_id} was done in attempts; replay one of {', '.join(attempts)}.")
         record = (await self._workspaces.get(session_id)).record
         said = [
             event
@@ -109,9 +115,7 @@ class Starting(Commands):
             self._queue.add(transaction, workspace.id, StatusChanged(actor=user.id, status="queued"))
             return find(sql, user, workspace.id)
 
-        session = await self._log.transact(start)
-        self._queue.wake()
-        return session
+        return await self._log.transact(start)
 
     async def _usable(self, user: User, model: str) -> str:
         if model.startswith(("script:", recorded.PREFIX)):

@@ -75,7 +75,7 @@ class Sessions(Starting):
                 elif each.awaits_children:
                     self._queue.add(transaction, each.id, None, STOPS)
 
-        return await self._command(user, session_id, stop, STOPS)
+        return await self._command(user, session_id, stop)
 
     async def pause(self, user: User, session_id: str) -> Session:
         """Take no further step. A running command goes on, and its result is fetched on resuming."""
@@ -98,11 +98,11 @@ class Sessions(Starting):
         await self._root(user, session_id, "set the budget of")
 
         def set_budget(transaction: Transaction, standing: Standing) -> None:
-            account = spending.account(transaction.connection, session_id)
             sessions.change(transaction.connection, session_id, budget_usd=usd or None)
             transaction.append(session_id, BudgetChanged(actor=user.id, usd=usd))
-            if standing.status == "paused" and 0 < account.budget_usd <= account.spent_usd:
-                self._go_on(transaction, user, standing)
+            for each in (standing, *sessions.descendants(transaction.connection, session_id)):
+                if each.limit_reached == "budget":
+                    self._queue_again(transaction, user, each)
 
         session = await self._command(user, session_id, set_budget)
         self._worker.reread_budget(session_id)
@@ -143,20 +143,25 @@ class Sessions(Starting):
 
     def _go_on(self, transaction: Transaction, user: User, standing: Standing) -> None:
         """Queue the session unless it is at work, and with it the children that are paused."""
-        sql, queued = transaction.connection, StatusChanged(actor=user.id, status="queued")
         if standing.status not in ACTIVE:
-            spending.renew_tokens(sql, standing.root_id, self._settings.token_limit)
+            spending.renew_tokens(transaction.connection, standing.root_id, self._settings.token_limit)
+            self._queue.add(transaction, standing.id, StatusChanged(actor=user.id, status="queued"))
+        for child in sessions.descendants(transaction.connection, standing.id):
+            if child.status == "paused":
+                self._queue_again(transaction, user, child)
+
+    def _queue_again(self, transaction: Transaction, user: User, standing: Standing) -> None:
+        """A child has to wait for a place beside its siblings."""
+        queued = StatusChanged(actor=user.id, status="queued")
+        if standing.parent_id:
+            sessions.change(transaction.connection, standing.id, turn_id=None, awaits_children=False)
+            transaction.append(standing.id, queued)
+            self._family.admit(transaction, standing.parent_id)
+        else:
             self._queue.add(transaction, standing.id, queued)
-        paused = [child for child in sessions.descendants(sql, standing.id) if child.status == "paused"]
-        for child in paused:
-            sessions.change(sql, child.id, turn_id=None, awaits_children=False)
-            transaction.append(child.id, queued)
-        for parent_id in {child.parent_id or "" for child in paused}:
-            self._family.admit(transaction, parent_id)
 
 
 def _asker(sql: Connection, standing: Standing) -> str:
-    """The session itself, or the subagent on whose behalf it is waiting."""
-    waiting = (child for child in sessions.child_standings(sql, standing.id) if child.status == "waiting")
-    child = next(waiting, None) if standing.status == "waiting" and standing.awaits_children else None
+    """The session itself, or the subagent whose question it has put."""
+    child = sessions.standing(sql, standing.asks_for) if standing.asks_for else None
     return _asker(sql, child) if child else standing.id

@@ -49,9 +49,10 @@ class Worker:
         try:
             await asyncio.wait([task])
         finally:
+            was_full = len(self._driving) >= self._settings.max_running
             del self._driving[session_id, turn_id]
             # Our place under the cap is free only once DBOS has noted that we returned.
-            for delay in (0.02, 0.2):
+            for delay in (0.02, 0.2) if was_full else ():
                 asyncio.get_running_loop().call_later(delay, self._queue.wake)
 
     def interrupt(self, session_id: str, turn_id: str | None) -> None:

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, bindparam, func, insert, select, update
@@ -55,8 +56,13 @@ class Superseded(Exception):
 
 
 class Transaction:
-    def __init__(self, connection: Connection, log: "Log", appended: list[tuple[str, Event]]) -> None:
-        self.connection, self._log, self._appended = connection, log, appended
+    connection: Connection
+
+    def __init__(self, log: "Log") -> None:
+        self._log = log
+        self.appended: list[tuple[str, Event]] = []
+        self.afterwards: set[Callable[[], object]] = set()
+        """Each is called after the commit."""
 
     def append(self, session_id: str, *events: Event, epoch: int | None = None) -> list[Event]:
         """Add events to a session's log. With `epoch`, only if that is still the session's."""
@@ -73,7 +79,7 @@ class Transaction:
             for seq, draft in enumerate(events, first)
         ]
         prepared.execute(self.connection, _INSERT, *(self._row(session_id, event) for event in numbered))
-        self._appended += [(session_id, event) for event in numbered]
+        self.appended += [(session_id, event) for event in numbered]
         if paid:
             spending.add(self.connection, session_id, paid[0].model, usage)
         for event in numbered:
@@ -97,24 +103,21 @@ class Transaction:
         }
 
     def _project(self, session_id: str, event: Event) -> None:
+        change = partial(prepared.change, self.connection)
         match event:
             case StatusChanged():
-                change = update(sessions).values(status=event.status, reason=event.reason)
+                change(sessions, session_id, status=event.status, reason=event.reason, limit_reached=event.limit)
+                self._log.on_status(self, session_id, event)
             case UserMessage(model=str(model)):
-                change = update(sessions).values(model=model)
+                change(sessions, session_id, model=model)
             case Checked():
-                change = update(sessions).values(checks=event.verdict)
+                change(sessions, session_id, checks=event.verdict)
             case SandboxChanged():
-                change = update(workspaces).values(sandbox_status=event.status)
+                change(workspaces, session_id, sandbox_status=event.status)
             case EnvironmentChosen():
-                change = update(workspaces).values(environment_id=event.id)
+                change(workspaces, session_id, environment_id=event.id)
             case Published():
-                change = update(workspaces).values(published=True)
-            case _:
-                return
-        self.connection.execute(change.filter_by(id=session_id))
-        if isinstance(event, StatusChanged):
-            self._log.on_status(self, session_id, event)
+                change(workspaces, session_id, published=True)
 
 
 class Log:
@@ -125,13 +128,19 @@ class Log:
 
     def transact(self, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
         """Run `work` in one transaction. By the time that is done, listeners have had what it appended."""
-        appended: list[tuple[str, Event]] = []
+        transaction = Transaction(self)
+
+        def run(connection: Connection) -> T:
+            transaction.connection = connection
+            return work(transaction)
 
         def announce() -> None:
-            for session_id, event in appended:
+            for session_id, event in transaction.appended:
                 self.feed.publish(session_id, event)
+            for call in transaction.afterwards:
+                call()
 
-        return self.database.write(lambda sql: work(Transaction(sql, self, appended)), announce)
+        return self.database.write(run, announce)
 
     def append(self, session_id: str, *events: Event, epoch: int | None = None) -> asyncio.Future[list[Event]]:
         return self.transact(lambda transaction: transaction.append(session_id, *events, epoch=epoch))

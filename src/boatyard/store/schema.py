@@ -59,6 +59,8 @@ sessions = Table(
     Column("budget_usd", Float),
     Column("tokens_forgiven", BigInteger, nullable=False),  # those spent before the token limit was last renewed
     Column("checks", Text),
+    Column("limit_reached", Text),
+    Column("asks_for", Text),  # the child whose question it has put to a person
     Column("awaits_children", Boolean, nullable=False),
     Column("title", Text, nullable=False),
     Column("agent", Text, nullable=False),

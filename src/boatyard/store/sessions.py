@@ -9,9 +9,9 @@ from typing import Any
 from sqlalchemy import Connection, RowMapping, bindparam, case, delete, exists, func, insert, select, tuple_, update
 
 from boatyard.api import Session
-from boatyard.events.values import ACTIVE, FINISHED, Status, Usage
-from boatyard.store import scopes
-from boatyard.store.schema import grants, sessions, workspaces
+from boatyard.events.values import ACTIVE, FINISHED, Limit, Status, Usage
+from boatyard.store import prepared, scopes
+from boatyard.store.schema import events, grants, sessions, workspaces
 from boatyard.store.spending import TOKENS
 
 
@@ -40,7 +40,9 @@ class Standing:
     parent_id: str | None
     place: int | None
     awaits_children: bool
+    asks_for: str | None
     reason: str | None
+    limit_reached: Limit | None
     status: Status
     last_seq: int
     turn_id: str | None
@@ -64,6 +66,10 @@ _WORKSPACES = select(*(workspaces.c[field.name] for field in fields(WorkspaceRec
 
 
 _FIND = _SESSIONS.where(sessions.c.id == bindparam("id"))
+_ONE_WORKSPACE = _WORKSPACES.where(workspaces.c.id == bindparam("id"))
+_GUESTS_AT_WORK = select(sessions.c.id).where(
+    sessions.c.workspace_id == bindparam("id"), sessions.c.id != bindparam("id"), sessions.c.status.not_in(FINISHED)
+)
 _ONE_STANDING = _STANDING.where(sessions.c.id == bindparam("id"))
 
 
@@ -103,6 +109,11 @@ def standing(sql: Connection, session_id: str) -> Standing | None:
     return Standing(*row) if row else None
 
 
+def is_stopped_since(sql: Connection, session_id: str, seq: int) -> bool:
+    stops = exists().where(events.c.session_id == session_id, events.c.seq > seq, events.c.type == "stop_requested")
+    return bool(sql.scalar(select(stops)))
+
+
 def children(sql: Connection, parent_id: str) -> list[Session]:
     query = _SESSIONS.where(sessions.c.parent_id == parent_id).order_by(sessions.c.place)
     return list(map(_session, sql.execute(query).mappings()))
@@ -119,22 +130,21 @@ def descendants(sql: Connection, session_id: str) -> list[Standing]:
 
 def guests_at_work(sql: Connection, workspace_id: str) -> list[str]:
     """The unfinished sessions that share this workspace with its root session."""
-    sharing = sessions.c.workspace_id == workspace_id, sessions.c.id != workspace_id, sessions.c.status.not_in(FINISHED)
-    return list(sql.scalars(select(sessions.c.id).where(*sharing)))
+    return list(sql.scalars(_GUESTS_AT_WORK, {"id": workspace_id}))
 
 
 def workspace(sql: Connection, workspace_id: str) -> WorkspaceRecord | None:
-    row = sql.execute(_WORKSPACES.where(workspaces.c.id == workspace_id)).first()
+    row = sql.execute(_ONE_WORKSPACE, {"id": workspace_id}).first()
     return WorkspaceRecord(*row) if row else None
 
 
 def change(sql: Connection, session_id: str, **values: Any) -> None:
-    sql.execute(update(sessions).where(sessions.c.id == session_id).values(values))
+    prepared.change(sql, sessions, session_id, **values)
 
 
 def depose_driver(sql: Connection, session_id: str) -> None:
     """From here on, the log refuses whoever was driving the session."""
-    change(sql, session_id, epoch=sessions.c.epoch + 1, awaits_children=False)
+    sql.execute(update(sessions).filter_by(id=session_id).values(epoch=sessions.c.epoch + 1, awaits_children=False))
 
 
 def remove(sql: Connection, workspace_id: str) -> None:

@@ -9,7 +9,8 @@ from boatyard.agent.middleware import Run
 from boatyard.agent.surroundings import Interruption
 from boatyard.agent.turn import Turn
 from boatyard.events.results import ErrorResult, Result
-from boatyard.events.types import Action, Question, UserMessage, chosen
+from boatyard.events.types import Action, Question, UserMessage
+from boatyard.models import recorded
 
 Rule = Literal["allow", "ask", "deny"]
 BY_STRICTNESS: tuple[Rule, ...] = ("allow", "ask", "deny")
@@ -32,13 +33,14 @@ async def around_tool(turn: Turn, action: Action, run: Run) -> Result:
 
 async def rule_for(turn: Turn, name: str, default: Rule = "allow") -> Rule:
     """The longest pattern that matches decides. A repository's rules can only be stricter than the server's."""
-    rules = []
+    rules, names = [], [name, "mcp_call"] if name.startswith("mcp:") else [name]
     for table in (turn.settings.approvals, (await turn.briefing()).recipe.config.approvals):
-        patterns = [pattern for pattern in table if fnmatchcase(name, pattern)]
+        patterns = [pattern for pattern in table if any(fnmatchcase(each, pattern) for each in names)]
         rules.append(table[max(patterns, key=len)] if patterns else default)
         default = "allow"
     rule = max(rules, key=BY_STRICTNESS.index)
-    return "allow" if rule == "ask" and name in turn.state.always_approved else rule
+    was_approved = name in turn.state.always_approved or turn.state.model.startswith(recorded.PREFIX)
+    return "allow" if rule == "ask" and was_approved else rule
 
 
 async def refusal_of(turn: Turn, about: Action | str, name: str, default: Rule = "allow") -> str | None:
@@ -50,8 +52,16 @@ async def refusal_of(turn: Turn, about: Action | str, name: str, default: Rule =
         if isinstance(about, Action)
         else (None, about)
     )
-    options = ["approve", "always", "deny"]
-    answer = turn.ask(
-        Question(cause=cause, topic="approval", subject=name, text=f"May the agent {what}?", options=options)
+    question = Question(
+        cause=cause,
+        topic="approval",
+        subject=name,
+        text=f"May the agent {what}?",
+        options=["approve", "always", "deny"],
     )
-    return None if chosen(answer.text, options) in options[:2] else f"The user did not approve, and said: {answer.text}"
+    answer = turn.ask(question)
+    return (
+        None
+        if question.choice(answer.text) in ("approve", "always")
+        else f"The user did not approve, and said: {answer.text}"
+    )

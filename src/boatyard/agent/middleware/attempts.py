@@ -6,7 +6,7 @@ from boatyard.agent.replies import consult_aside
 from boatyard.agent.surroundings import Child
 from boatyard.agent.turn import Turn
 from boatyard.api import Session
-from boatyard.events.types import Attempt, AttemptChosen, Event, Notice, SessionCreated, StatusChanged, UserMessage
+from boatyard.events.types import AttemptChosen, Event, Notice, SessionCreated, StatusChanged, UserMessage
 from boatyard.events.values import Usage
 
 REVIEWED_CHARACTERS = 200_000
@@ -14,7 +14,7 @@ REVIEWED_CHARACTERS = 200_000
 
 async def before_model(turn: Turn) -> Event | None:
     state, created = turn.state, turn.state.created
-    if not created.attempts or state.attempt or state.replies or "attempts" in state.told:
+    if not created.attempts or state.attempt or state.replies or state.rewound or "attempts" in state.told:
         return None
     request = next(item for item in state.inbox if isinstance(item, UserMessage))
     children = [
@@ -26,7 +26,7 @@ async def before_model(turn: Turn) -> Event | None:
         )
         for place, model in enumerate(created.attempts, -len(created.attempts))  # before any action's seq
     ]
-    await turn.family.spawn(turn.driver, children)
+    await turn.family.spawn(turn.driver, state.seq, children)
     while (attempts := await turn.family.wait(turn.driver, state.seq, [child.place for child in children])) is None:
         pass
     if all(attempt.status == "failed" for attempt in attempts):
@@ -75,5 +75,5 @@ async def _choose(turn: Turn, request: UserMessage, attempts: list[Session]) -> 
             if preferred
             else "Several did equally well, and no review could be had, so this is the first of them."
         )
-    listed = [Attempt(session=each.id, model=each.model, status=each.status, checks=each.checks) for each in ranked]
+    listed = [each.as_attempt() for each in ranked]
     return AttemptChosen(session=ranked[0].id, reason=reason, attempts=listed, model=turn.state.model, usage=usage)

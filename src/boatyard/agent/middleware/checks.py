@@ -14,30 +14,27 @@ CHANCES = 3
 
 
 async def at_end(turn: Turn) -> Event | None:
-    state, reply = turn.state, turn.state.last_reply
-    if state.adopting or not (turn.workspace.state.has_uncommitted_work or state.nudges["checks"]):
+    state, checked, reply = turn.state, turn.state.checked, turn.state.last_reply.seq if turn.state.last_reply else None
+    is_due = turn.workspace.state.has_uncommitted_work or state.nudges["checks"] or (checked and not checked.checks)
+    if not is_due or not (config := (await turn.workspace.recipe()).config).checks:
         return None
-    config, seq = (await turn.workspace.recipe()).config, reply.seq if reply else None
-    if not config.checks:
-        return None
-    if not (state.checked and state.checked.cause == seq):
-        return Checked(
-            cause=seq, checks=[] if state.is_cut_short else await _run_all(turn, config.checks, config.check_timeout)
-        )
-    failed = [check for check in state.checked.checks if not check.passed]
-    if not failed or state.is_cut_short or state.nudges["checks"] >= CHANCES:
+    if not checked or (checked.cause != reply and not state.adopting):
+        checks = [] if state.is_cut_short else await _run_all(turn, reply, config.checks, config.check_timeout)
+        return Checked(cause=reply, checks=checks)
+    failed = [check for check in checked.checks if not check.passed]
+    if not failed or state.is_cut_short or state.adopting or state.nudges["checks"] >= CHANCES:
         return None
     reports = "\n\n".join(f"$ {check.command}\n{render(check.result)}" for check in failed[:3])
     text = f"The repository's checks fail. Mend the cause without weakening them, or say why you cannot.\n\n{reports}"
     return Notice(topic="checks", audience="model", needs_reply=True, text=text)
 
 
-async def _run_all(turn: Turn, commands: list[str], seconds: float) -> list[Check]:
+async def _run_all(turn: Turn, reply: int | None, commands: list[str], seconds: float) -> list[Check]:
     """Each is named after the reply, so that a worker that comes back joins the run. A stop leaves none."""
     checks, name = [], ""
     async with turn.stoppable():
         for number, command in enumerate(commands):
-            name = f"check-{turn.state.last_reply and turn.state.last_reply.seq}-{number}"
+            name = f"check-{reply}-{number}"
             turn.show(Live(type="check", text=command))
             checks.append(Check(command=command, result=await _run(turn, name, command, seconds)))
         return checks

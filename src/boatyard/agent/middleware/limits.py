@@ -8,4 +8,4 @@ async def before_model(turn: Turn) -> StatusChanged | None:
     if not 0 < (limit := turn.settings.step_limit) <= turn.state.steps_spent:
         return None
     reason = f"The session reached its limit of {limit:,} steps (BOATYARD_STEP_LIMIT)."
-    return StatusChanged(status="paused", reason=reason, renews_limits=True)
+    return StatusChanged(status="paused", reason=reason, limit="steps")

@@ -6,20 +6,25 @@ from boatyard.events.state import SessionState, Step
 from boatyard.events.types import Event, Notice, StatusChanged
 
 CYCLES = {1: 4, 2: 4, 3: 6}
-"""For a cycle of so many steps, how many steps of it earn a warning. Twice as many end the turn."""
+"""For a cycle of so many steps, how many steps of it earn a warning. As many again end the turn."""
 WARNING = "You are repeating the same calls and getting the same results. Try another way, or report what blocks you."
 
 
 async def before_model(turn: Turn) -> Event | None:
     state = turn.state
     for period, enough in CYCLES.items():
-        if (length := _cycling(state, period, 2 * enough)) == 2 * enough:
-            reason = f"The agent made no progress for {length} steps: it kept repeating itself, despite a warning."
-            return StatusChanged(status="failed" if state.created.parent else "paused", reason=reason)
-        if length == enough and not any(item.text == WARNING for item in state.inbox):
+        if (length := _cycling(state, period, 2 * enough)) < enough:
+            continue
+        heard = [state.inbox, *(step.inputs for step in reversed(state.steps[-length:]))]
+        since_warning = next(
+            (at for at, inputs in enumerate(heard) if any(item.text == WARNING for item in inputs)), None
+        )
+        if since_warning is None:
             return Notice(topic="repetition", audience="model", needs_reply=True, text=WARNING)
-        if length > period:
-            break
+        if since_warning >= enough:
+            reason = f"The agent made no progress for {length} steps: it kept repeating itself, despite a warning."
+            return StatusChanged(status="failed" if state.created.parent else "paused", reason=reason, limit="progress")
+        break
     return None
 
 

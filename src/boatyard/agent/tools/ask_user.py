@@ -14,9 +14,6 @@ async def ask_user(
     options: Annotated[list[str] | None, Field(max_length=20)] = None,
 ) -> Result:
     """Ask the user and wait, which may take days. Only for a decision that is theirs and that blocks the work."""
-    answer = context.turn.ask(
-        Question(cause=context.action.seq, topic="question", text=question, options=options or [])
-    )
-    by_number = {str(number): option for number, option in enumerate(options or (), 1)}
-    is_number = answer.text.strip() in by_number and answer.text.strip() not in by_number.values()
-    return TextResult(text=by_number[answer.text.strip()] if is_number else spoken(answer))
+    asked = Question(cause=context.action.seq, topic="question", text=question, options=options or [])
+    answer = context.turn.ask(asked)
+    return TextResult(text=spoken(answer.model_copy(update={"text": asked.choice(answer.text) or answer.text})))

@@ -1,7 +1,7 @@
 from boatyard.agent.calls import ToolContext
 from boatyard.egress.addresses import host_pattern
 from boatyard.events.results import ErrorResult, Result, TextResult
-from boatyard.events.types import Question, chosen
+from boatyard.events.types import Question
 from boatyard.store import network, scopes
 
 
@@ -22,9 +22,9 @@ async def request_access(context: ToolContext, host: str, reason: str) -> Result
     if not workspace.repo:
         del offered["repository"]
     text = f"May the agent reach {pattern}, and send data there? Its reason: {reason[:1000]}"
-    options = [*offered, "deny"]
-    answer = turn.ask(Question(cause=context.action.seq, topic="access", text=text, options=options))
-    if not (scope := offered.get(chosen(answer.text, options) or "")):
+    question = Question(cause=context.action.seq, topic="access", text=text, options=[*offered, "deny"])
+    answer = turn.ask(question)
+    if not (scope := offered.get(question.choice(answer.text) or "")):
         return TextResult(text=f"{pattern} stays closed. The user answered: {answer.text}")
     await turn.log.database.write(lambda sql: network.grant(sql, scope, pattern, answer.actor))
     return TextResult(text=f"{pattern} is open now.")

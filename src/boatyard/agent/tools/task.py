@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
-from boatyard.agent.calls import ToolContext
+from boatyard.agent.calls import NOT_RUN, ToolContext
 from boatyard.agent.middleware.approvals import rule_for
 from boatyard.agent.render import render
 from boatyard.agent.surroundings import Child
@@ -30,13 +30,12 @@ async def task(context: ToolContext, prompt: Annotated[str, Field(pattern=r"\S")
         return ErrorResult(message=f"One reply may start at most {MAX_IN_ONE_REPLY} subagents.")
     if turn.is_read_only and agent != "explorer":
         return ErrorResult(message="Files cannot be changed now, so only an explorer can be started.", skipped=True)
-    following = (
-        takewhile(lambda each: each in batch, turn.state.pending[1:]) if await rule_for(turn, "task") == "allow" else ()
-    )
-    together = [action, *(each for each in following if _is_startable(turn, each.arguments))]
-    await turn.family.spawn(turn.driver, [await _child(turn, each) for each in together])
+    if action.seq > turn.state.abandoned:
+        await _start(turn, batch)
     while (finished := await turn.family.wait(turn.driver, turn.state.seq, [action.seq])) is None:
         pass
+    if not finished:
+        return NOT_RUN
 
     child = finished[0]
     outcome, report = child.reason, (await turn.family.report(child.id))[:MAX_REPORT_CHARACTERS]
@@ -45,6 +44,14 @@ async def task(context: ToolContext, prompt: Annotated[str, Field(pattern=r"\S")
     elif agent == "fork":
         outcome = f"{child.reason or ''} {await _merge(context, child.id)}".strip()
     return TaskResult(session=child.id, report=report, outcome=outcome)
+
+
+async def _start(turn: Turn, batch: list[Action]) -> None:
+    """The first pending call starts the subagents of those that follow it too, unless each has to be approved."""
+    heard, (first, *rest) = turn.state.seq, turn.state.pending
+    following = takewhile(lambda each: each in batch, rest) if await rule_for(turn, "task") == "allow" else ()
+    together = [first, *(each for each in following if _is_startable(turn, each.arguments))]
+    await turn.family.spawn(turn.driver, heard, [await _child(turn, each) for each in together])
 
 
 def _is_startable(turn: Turn, arguments: dict[str, Any]) -> bool:
@@ -70,7 +77,13 @@ async def _child(turn: Turn, action: Action) -> Child:
     created = SessionCreated(
         agent=agent, model=model, repo=parent.repo, base_branch=parent.base_branch, depth=parent.depth + 1
     )
-    return Child(action.seq, created, UserMessage(actor="agent", text=action.arguments["prompt"]), kind == "fork")
+    files = [each.model_copy(update={"image_type": None}) for each in turn.state.attachments if kind == "fork"]
+    return Child(
+        action.seq,
+        created,
+        UserMessage(actor="agent", text=action.arguments["prompt"], attachments=files),
+        kind == "fork",
+    )
 
 
 async def _merge(context: ToolContext, child_id: str) -> str:

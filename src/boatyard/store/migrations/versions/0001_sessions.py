@@ -30,7 +30,7 @@ def upgrade() -> None:
         Column("owner_id", Text, ForeignKey("users.id"), nullable=False),
         Column("workspace_id", Text, ForeignKey("workspaces.id"), nullable=False, index=True),
         *(Column(name, Text, nullable=False) for name in ("title", "agent", "model", "status")),
-        *(Column(name, Text) for name in ("reason", "turn_id", "parent_id", "checks")),
+        *(Column(name, Text) for name in ("reason", "turn_id", "parent_id", "checks", "limit_reached", "asks_for")),
         Column("root_id", Text, nullable=False, index=True),
         Column("place", Integer),
         Column("budget_usd", Float),
