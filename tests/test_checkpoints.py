@@ -205,3 +205,9 @@ def test_a_commit_that_only_a_tag_reaches_is_listed(run, repo):
         repo=repo,
     )
     assert [held.path for held in task.events("committed")[-1].held_back] == ["refs/tags"]
+
+
+def test_going_back_to_a_rewind_brings_the_files_that_it_restored(run, repo):
+    task = run(bash("echo 1 >f"), bash("echo 2 >f"), repo=repo)
+    task.client.rewind(task.id, task.events("observation")[0].seq)
+    assert task.then(bash("echo 3 >f")).fork(task.events("rewound")[0].seq).say("cat f") == "1"

@@ -7,6 +7,7 @@ import pytest
 from tests.fakes.models import bash, call
 from tests.support.engines import BASE, engines, sh
 from tests.support.server import Installation
+from tests.test_mcp import COUNTER, use
 
 pytestmark = pytest.mark.timeout(1200)
 CONTAINER = [pytest.mark.heavy, pytest.mark.xdist_group("engines")]
@@ -151,3 +152,12 @@ def test_containers_are_the_default_where_bubblewrap_cannot_run(server, install,
         "docker started a sandbox"
         in install(PATH=f"{tmp_path}:{os.environ['PATH']}", **environment).cli("doctor").stdout
     )
+
+
+@on(*VARIANTS)
+def test_plans_pages_and_mcp_commands_work(server, begin, configured, site):
+    server.client.grant((web := site()).host)
+    repo = configured({"counter.py": COUNTER}, mcp={"counter": {"command": "python3 counter.py"}})
+    task = begin(bash("touch f"), call("fetch", url=web.url), repo=repo, plan=True).finish("waiting")
+    assert ("read-only" in task.shown[0].lower(), task.shown[1], task.diff) == (True, "hello", "")
+    assert task.then(use("counter", "count"), text="approve").shown[-1] == "1"

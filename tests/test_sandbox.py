@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,6 +14,7 @@ from boatyard.sandbox.providers.bubblewrap import explain
 from boatyard.sandbox.runtime import find_program
 from tests.fakes.models import Say, bash, call
 from tests.fakes.wires import KEY
+from tests.support.repos import Repo
 from tests.support.server import BOATYARD, TOKEN, processes_with, until
 
 ORDINARY_USER = 60998
@@ -39,11 +41,22 @@ def assert_isolated(run, server):
     assert Path(f"/proc/{server.guest_pid(task.id)}/status").read_text().split("Uid:")[1].split()[0] != "0"
 
 
+def assert_environments_and_limits_work(run, server, web):
+    repo = Repo(
+        server.folder / "repo", {".boatyard/config.toml": f'setup = "curl -s {web.url} | sudo tee /usr/bin/tool"'}
+    )
+    subprocess.run(["chown", "-R", "--reference", server.folder, repo.path], check=True)
+    task = run(bash("cat /usr/bin/tool; touch f"), bash("python3 -c 'x = b\"a\" * (1 << 30)'"), on=server, repo=repo)
+    assert (task.shown[0], task.results[1].limit, "f" in repo.files(task.session.branch)) == ("hello", "memory", True)
+    server.client.delete(task.id)
+    assert not (server.home / "sandboxes" / task.id).exists()
+
+
 def test_a_sandbox_sees_nothing_of_the_host(run, server):
     assert_isolated(run, server)
 
 
-def test_that_holds_for_an_ordinary_user_with_a_deep_private_data_folder(run, install):
+def test_that_holds_for_an_ordinary_user_with_a_deep_private_data_folder(run, install, site):
     with tempfile.TemporaryDirectory() as top:
         folder, command = Path(top, "deep" * 40), BOATYARD
         folder.mkdir(mode=0o700)
@@ -62,8 +75,9 @@ def test_that_holds_for_an_ordinary_user_with_a_deep_private_data_folder(run, in
                 ]
             drop = ["setpriv", f"--reuid={ORDINARY_USER}", f"--regid={ORDINARY_USER}", "--clear-groups"]
             command = [find_program("bwrap"), "--dev-bind", "/", "/", *opened, *drop, *BOATYARD]
-        server = install(folder, {"command": command}, CANARY="host-canary").start()
+        server = install(folder, {"command": command}, CANARY="host-canary", BOATYARD_SANDBOX_MEMORY="500MB").start()
         assert_isolated(run, server)
+        assert_environments_and_limits_work(run, server, site())
         server.close()
 
 
@@ -109,7 +123,7 @@ def test_without_isolation_work_is_refused_with_the_fix(install, tmp_path):
         "echo 'bwrap: No permissions to create a new namespace' >&2; exit 1"
     )
     broken.chmod(0o755)
-    place = install(PATH=f"{tmp_path}:{os.environ['PATH']}")
+    place = install(PATH=f"{tmp_path}:{os.environ['PATH']}", BOATYARD_SANDBOX="bubblewrap")
     doctor, run = place.cli("doctor"), place.cli("run", "Task", "--no-repo")
     assert (doctor.returncode, run.returncode, "bubblewrap 0.4.0 is old" in doctor.stdout) == (1, 1, True)
     assert all("No permissions" in said and "to process" in said for said in (doctor.stdout, run.stderr))

@@ -202,6 +202,7 @@ def test_an_attempts_shortcomings_come_with_it(run, configured):
     )
     assert (task.session.checks, task.session.reason[:10]) == ("passed", "Unfinished")
     assert task.client.choose(task.id, task.client.children(task.id)[1].id).checks == "failed"
+    assert "fine" in task.fork(task.events("agent_message")[0].seq).diff
     task.client.rewind(task.id, 2)
     task.script.moves = []
     assert task.then().diff == ""

@@ -31,6 +31,7 @@ from boatyard.sessions.family import Family
 from boatyard.sessions.files import Files
 from boatyard.sessions.network import Network
 from boatyard.sessions.queue import TurnQueue
+from boatyard.sessions.timeline import Timeline
 from boatyard.sessions.usecases import Sessions
 from boatyard.sessions.worker import Worker
 from boatyard.sessions.workspaces import Workspaces
@@ -67,7 +68,7 @@ async def _serve(
     log.on_status = family.on_status
     worker = Worker(log, queue, workspaces, family, models, settings)
     parts = log, queue, worker, workspaces, family, models, settings
-    use_cases = UseCases(Sessions(*parts), Files(*parts), Administration(log, workspaces, network))
+    use_cases = UseCases(Sessions(*parts), Files(*parts), Timeline(*parts), Administration(log, workspaces, network))
     hosts = [host, urlsplit(settings.url or "").hostname or host, *settings.allowed_hosts]
     guard = Guard(application(use_cases), Accounts(settings.admin_token()), hosts)
 

@@ -125,6 +125,6 @@ class Installation:
         if pid := self.owner:
             os.kill(pid, signal.SIGKILL)
         provider = self.provider
-        for sandbox in self.home.glob("sandboxes/*"):
-            asyncio.run(provider.destroy(sandbox.name))
+        for sandbox_id in asyncio.run(provider.sandboxes()):
+            asyncio.run(provider.destroy(sandbox_id))
         assert "Traceback" not in self.log, self.log

@@ -1,5 +1,11 @@
 """Boatyard from Python."""
 
-from boatyard.client.http import Client, Unreachable
+from boatyard.client.administration import AdministrationCalls
+from boatyard.client.sessions import SessionCalls
+from boatyard.client.transport import Unreachable
 
 __all__ = ["Client", "Unreachable"]
+
+
+class Client(SessionCalls, AdministrationCalls):
+    """A typed client for the HTTP API. Every failure is a `BoatyardError` whose message can be shown to a person."""

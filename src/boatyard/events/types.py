@@ -1,11 +1,12 @@
 """Everything that can happen in a session. These are stored: add fields with defaults, and never change a meaning."""
 
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter, computed_field
 
-from boatyard.events.results import CommandResult, Result
+from boatyard.events.results import CommandResult, ImageResult, Result
 from boatyard.events.values import (
     Attachment,
     Checks,
@@ -317,6 +318,16 @@ Event = Annotated[
 Paid = AgentMessage | ModelFailed | ContextTrimmed | AttemptChosen
 """The events that record a call to a model."""
 EVENT: TypeAdapter[Event] = TypeAdapter(Event, config=ConfigDict(defer_build=True))
+
+
+def blobs_of(events: Iterable[Event]) -> Iterator[str]:
+    """Those that a session with these events needs."""
+    for event in events:
+        match event:
+            case UserMessage():
+                yield from (attachment.blob for attachment in event.attachments)
+            case Observation(result=ImageResult(blob=blob)) | Checkpoint(pack=str(blob)):
+                yield blob
 
 
 class Live(Value):

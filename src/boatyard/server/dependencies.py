@@ -8,6 +8,7 @@ from fastapi import Depends, Query, Request, Response
 from boatyard.accounts.users import User
 from boatyard.sessions.administration import Administration
 from boatyard.sessions.files import Files
+from boatyard.sessions.timeline import Timeline
 from boatyard.sessions.usecases import Sessions
 
 MAX_SEQ = 2**31 - 1
@@ -18,6 +19,7 @@ STREAM_HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 class UseCases:
     sessions: Sessions
     files: Files
+    timeline: Timeline
     administration: Administration
 
 

@@ -29,19 +29,19 @@ async def get_diff(
 @router.post("/{id}/rewind")
 async def rewind(use: Use, user: Asking, id: str, body: Rewind) -> Session:
     """Take the conversation and the files back. It answers once the branch has a commit that restores them."""
-    return await use.files.rewind(user, id, body.at, force=body.force)
+    return await use.timeline.rewind(user, id, body.at, force=body.force)
 
 
 @router.post("/{id}/fork", status_code=201)
 async def fork(use: Use, user: Asking, id: str, body: Moment) -> Session:
     """A new, idle session with the conversation and the files as they were."""
-    return await use.files.fork(user, id, body.at)
+    return await use.timeline.fork(user, id, body.at)
 
 
 @router.post("/{id}/choose")
 async def choose(use: Use, user: Asking, id: str, body: Choice) -> Session:
     """Take the files of another attempt. It answers once the branch has them."""
-    return await use.files.choose(user, id, body.attempt, force=body.force)
+    return await use.timeline.choose(user, id, body.attempt, force=body.force)
 
 
 @router.post("/{id}/hibernate")

@@ -1,8 +1,6 @@
 """What every use case on a session stands on: finding it for a user, and changing it in one transaction."""
 
-import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -10,12 +8,12 @@ from sqlalchemy import Connection
 
 from boatyard.accounts.users import User
 from boatyard.api import Session
-from boatyard.errors import Conflict, NotFound
-from boatyard.events.types import Event, StatusChanged
-from boatyard.events.values import ACTIVE, FINISHED
+from boatyard.errors import Conflict, Invalid, NotFound
+from boatyard.events.types import StatusChanged
+from boatyard.events.values import ACTIVE
 from boatyard.models.catalogue import Models
 from boatyard.sessions.family import Family
-from boatyard.sessions.queue import STOPS, TurnQueue
+from boatyard.sessions.queue import TurnQueue
 from boatyard.sessions.worker import Worker
 from boatyard.sessions.workspaces import Workspaces
 from boatyard.settings import Settings
@@ -47,15 +45,6 @@ class Commands:
             raise Conflict(f"Session {session_id} is part of {standing.root_id}; {verb} that one.")
         return standing
 
-    async def _settled(self, user: User, session_id: str) -> Session:
-        """The session once it is no longer at work, or as it is after a minute."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(60):
-                async for _ in self._log.follow(session_id, (await self._standing(user, session_id)).last_seq - 1, 1):
-                    if (await self._standing(user, session_id)).status not in ACTIVE:
-                        break
-        return await self.get(user, session_id)
-
     async def _command(self, user: User, session_id: str, change: Callable[[Transaction, Standing], None]) -> Session:
         def command(transaction: Transaction) -> Session:
             change(transaction, _standing(transaction.connection, user, session_id))
@@ -79,31 +68,10 @@ class Commands:
             self._worker.interrupt(each.id, each.turn_id)
         return session
 
-    async def _replace_files(
-        self, user: User, standing: Standing, events: Callable[[Transaction], list[Event]]
-    ) -> Session:
-        """End all work, append `events`, and have a turn with no model call commit and publish the outcome."""
-        await self._hold(user, standing.id)
-        deposed: list[Standing] = []
 
-        def change(transaction: Transaction) -> list[Event]:
-            sql = transaction.connection
-            deposed.extend([_standing(sql, user, standing.id), *sessions.descendants(sql, standing.id)])
-            for each in deposed:
-                sessions.depose_driver(sql, each.id)
-                if each.parent_id and each.status not in FINISHED:
-                    transaction.append(
-                        each.id, StatusChanged(actor=user.id, status="failed", reason="Its parent no longer needs it.")
-                    )
-            appended = events(transaction)
-            self._queue.add(transaction, standing.id, StatusChanged(actor=user.id, status="queued"), STOPS)
-            return appended
-
-        async with self._workspaces.using(standing.workspace_id) as workspace:
-            await workspace.while_asleep(change)
-            for each in deposed:
-                self._worker.interrupt(each.id, each.turn_id)
-        return await self._settled(user, standing.id)
+def require_event(standing: Standing, seq: int) -> None:
+    if seq > standing.last_seq:
+        raise Invalid(f"Session {standing.id} has no event {seq}; its last is {standing.last_seq}.")
 
 
 def find(sql: Connection, user: User, session_id: str) -> Session:

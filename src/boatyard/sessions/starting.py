@@ -10,13 +10,12 @@ from boatyard.accounts.users import User
 from boatyard.agent.definition import DEFAULT
 from boatyard.api import NewAttachment, NewSession, Session
 from boatyard.errors import Invalid
-from boatyard.events.types import SessionCreated, StatusChanged, UserMessage
+from boatyard.events.types import SessionCreated, StatusChanged, UserMessage, blobs_of
 from boatyard.events.values import Attachment
 from boatyard.guest.files import MAX_IMAGE_BYTES, image_type
 from boatyard.models import recorded
 from boatyard.repos.source import find_base
 from boatyard.sessions.commands import Commands, find
-from boatyard.sessions.files import blobs_of
 from boatyard.sessions.names import branch_name, new_id, title_of
 from boatyard.store import sessions
 from boatyard.store.log import Transaction
@@ -89,7 +88,7 @@ class Starting(Commands):
             for event in await self._log.read(session_id, types=["user_message"])
             if isinstance(event, UserMessage)
         ]
-        blobs = {record.uncommitted_blob, *(blob for message in said for blob in blobs_of(message))}
+        blobs = {record.uncommitted_blob, *blobs_of(said)}
         await asyncio.to_thread(self._log.blobs.share, session_id, list(filter(None, blobs)), replay_id)
         model = recorded.PREFIX + session_id
         created = SessionCreated(

@@ -14,7 +14,8 @@ CHANCES = 3
 
 
 async def at_end(turn: Turn) -> Event | None:
-    state, checked, reply = turn.state, turn.state.checked, turn.state.last_reply.seq if turn.state.last_reply else None
+    state, checked = turn.state, turn.state.checked
+    reply = state.last_reply.seq if state.last_reply else None
     is_due = turn.workspace.state.has_uncommitted_work or state.nudges["checks"] or (checked and not checked.checks)
     if not is_due or not (config := (await turn.workspace.recipe()).config).checks:
         return None

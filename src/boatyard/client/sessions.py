@@ -1,73 +1,30 @@
-"""A typed client for the HTTP API."""
+"""The client's calls for sessions."""
 
-import json
 import time
 from base64 import b64encode
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, Literal, Self, overload
-from urllib.parse import quote
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, Literal, overload
 
 import httpx2
-from pydantic import ValidationError
 
 from boatyard.api import (
     MAX_BODY_BYTES,
-    BuildEnded,
-    Collected,
-    EnvironmentInfo,
     EventPage,
-    Grant,
-    GrantPage,
     NetworkPage,
     NetworkRequest,
-    Note,
-    NotePage,
-    Problem,
-    SecretInfo,
-    SecretPage,
     Session,
     SessionPage,
-    SpendingPage,
 )
-from boatyard.errors import BoatyardError, TooLarge, Unavailable
+from boatyard.client.transport import Transport, Unreachable, segment
+from boatyard.errors import TooLarge
 from boatyard.events.types import EVENT, Event, Live
-from boatyard.events.values import ACTIVE, Status, storable
+from boatyard.events.values import ACTIVE, Status
 
-ERRORS = {kind.status: kind for kind in BoatyardError.__subclasses__() if kind.__module__ == BoatyardError.__module__}
 SILENCE_SECONDS = 30
 """A stream carries a heartbeat, so one that is silent for this long is dead."""
 
 
-class Unreachable(Unavailable):
-    """No answer came from the server."""
-
-
-class Client:
-    """Every failure is a `BoatyardError` whose message can be shown to a person."""
-
-    def __init__(self, url: str, token: str) -> None:
-        self.url = url.rstrip("/")
-        self._http = httpx2.Client(
-            base_url=f"{self.url}/api/v1",
-            headers={"Authorization": f"Bearer {token}"},
-            timeout=httpx2.Timeout(600, connect=10),
-            # A proxy named in the environment is for the outside world, and must not be sent the token.
-            trust_env=httpx2.URL(url).host not in ("localhost", "127.0.0.1", "::1"),
-        )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._http.close()
-
-    def ping(self) -> None:
-        self._call("GET", f"{self.url}/healthz")
-
+class SessionCalls(Transport):
     def create(
         self,
         prompt: str,
@@ -235,71 +192,6 @@ class Client:
             pass
         return self.get(session_id)
 
-    def secrets(self) -> list[SecretInfo]:
-        return SecretPage.model_validate_json(self._call("GET", "/secrets")).secrets
-
-    def set_secret(
-        self, name: str, value: str, *, host: str | None = None, exposed: bool = False, repo: str | None = None
-    ) -> None:
-        self._call(
-            "PUT", f"/secrets/{_segment(name)}", body={"value": value, "host": host, "exposed": exposed, "repo": repo}
-        )
-
-    def remove_secret(self, name: str, *, repo: str | None = None) -> None:
-        self._call("DELETE", f"/secrets/{_segment(name)}", {"repo": repo})
-
-    def grants(self) -> list[Grant]:
-        return GrantPage.model_validate_json(self._call("GET", "/grants")).grants
-
-    def grant(self, host: str, *, repo: str | None = None) -> None:
-        self._call("POST", "/grants", body={"host": host, "repo": repo})
-
-    def revoke(self, host: str, *, repo: str | None = None, session: str | None = None) -> None:
-        self._call("DELETE", "/grants", {"host": host, "repo": repo, "session": session})
-
-    def environment(self, repo: str, *, base_branch: str | None = None) -> EnvironmentInfo:
-        return EnvironmentInfo.model_validate_json(
-            self._call("GET", "/environment", {"repo": repo, "base_branch": base_branch})
-        )
-
-    def set_repo_settings(self, repo: str, toml: str) -> None:
-        self._call("PUT", "/environment/settings", body={"repo": repo, "toml": toml})
-
-    def build_environment(
-        self,
-        repo: str,
-        purpose: Literal["test", "rebuild"],
-        *,
-        base_branch: str | None = None,
-        toml: str | None = None,
-        show: Callable[[str], object] = len,
-    ) -> BuildEnded:
-        body = {"repo": repo, "base_branch": base_branch, "purpose": purpose, "toml": toml}
-        with self._reaching(), self._http.stream("POST", "/environment/builds", json=storable(body)) as response:
-            for sent in httpx2.EventSource(self._checked(response), max_event_size=None):
-                if (item := json.loads(sent.data) if sent.data else {}).get("type") == "ended":
-                    return BuildEnded.model_validate(item)
-                show(item.get("text", ""))
-        raise Unreachable(f"The server at {self.url} stopped answering before setup had ended.")
-
-    def notes(self) -> list[Note]:
-        return NotePage.model_validate_json(self._call("GET", "/notes")).notes
-
-    def add_note(self, repo: str, text: str) -> None:
-        self._call("POST", "/notes", body={"repo": repo, "text": text})
-
-    def accept_note(self, note_id: str) -> None:
-        self._call("POST", f"/notes/{_segment(note_id)}/accept")
-
-    def remove_note(self, note_id: str) -> None:
-        self._call("DELETE", f"/notes/{_segment(note_id)}")
-
-    def usage(self, by: str = "model", month: str | None = None) -> SpendingPage:
-        return SpendingPage.model_validate_json(self._call("GET", "/usage", {"by": by, "month": month}))
-
-    def collect(self) -> Collected:
-        return Collected.model_validate_json(self._call("POST", "/collect"))
-
     def _stream(self, session_id: str, after: int, live: bool) -> Iterator[Event | Live]:
         query = {"after": after, "live": live}
         with (
@@ -315,37 +207,6 @@ class Client:
     def _session(self, method: str, path: str, body: dict[str, Any] | None = None) -> Session:
         return Session.model_validate_json(self._call(method, path, body=body))
 
-    def _call(
-        self, method: str, path: str, query: dict[str, Any] | None = None, body: dict[str, Any] | None = None
-    ) -> bytes:
-        with self._reaching():
-            return self._checked(
-                self._http.request(
-                    method,
-                    path,
-                    params=query and {name: value for name, value in query.items() if value is not None},
-                    json=storable(body),
-                )
-            ).content
-
-    def _checked(self, response: httpx2.Response) -> httpx2.Response:
-        if response.is_success:
-            return response
-        try:
-            detail = Problem.model_validate_json(response.read()).detail
-        except ValidationError:
-            raise Unreachable(
-                f"{self.url} answered with HTTP {response.status_code}, and not as Boatyard does."
-            ) from None
-        raise ERRORS.get(response.status_code, BoatyardError)(detail)
-
-    @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        try:
-            yield
-        except httpx2.TransportError as error:
-            raise Unreachable(f"The server at {self.url} does not answer ({str(error) or 'it timed out'}).") from None
-
 
 def _require_room(contents: list[bytes]) -> None:
     if sum(map(len, contents)) > (most := MAX_BODY_BYTES * 3 // 4):
@@ -357,8 +218,4 @@ def _attached(attachments: Sequence[tuple[str, bytes]]) -> list[dict[str, str]]:
 
 
 def _path(*segments: str) -> str:
-    return "/sessions/" + "/".join(map(_segment, segments))
-
-
-def _segment(text: str) -> str:
-    return quote(storable(text), safe="").replace(".", "%2E") or "%20"
+    return "/sessions/" + "/".join(map(segment, segments))
