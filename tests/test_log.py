@@ -4,6 +4,7 @@ import asyncio
 import json
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -117,3 +118,19 @@ def test_whatever_interrupts_a_turn_each_request_is_valid_and_has_the_first_and_
             happen(Observation(tool="bash", result=ErrorResult(message="x")))
         else:
             say()
+
+
+def test_a_write_that_fails_takes_nothing_from_those_that_share_its_commit(tmp_path):
+    def add(name, sql):
+        sql.exec_driver_sql("INSERT INTO users VALUES (?, '', 0)", (name,))
+        return 1 / len(name)
+
+    async def scenario(database):
+        outcomes = await asyncio.gather(
+            *(database.write(partial(add, name)) for name in ("a", "", "b")), return_exceptions=True
+        )
+        names = await database.read(lambda sql: sql.exec_driver_sql("SELECT id FROM users ORDER BY id").scalars().all())
+        return list(map(type, outcomes)), names
+
+    with closing(Database(tmp_path / "db")) as database:
+        assert asyncio.run(scenario(database)) == ([float, ZeroDivisionError, float], ["a", "admin", "b"])

@@ -66,7 +66,7 @@ class Command:
     def wait(self, timeout: float, halted: Event | None = None) -> None:
         """Wait for the shell, not for the end of its output: a child left in the background holds the pipes open."""
         deadline = time.monotonic() + timeout
-        if self.process.exited.wait(min(timeout, 0.005)):  # most commands, whose output the pipes can hold
+        if self.process.exited.wait(min(timeout, 0.02)):  # most commands, whose output the pipes can hold
             return
         self.keep_reading()
         while not (halted and halted.is_set()) and (left := deadline - time.monotonic()) > 0:

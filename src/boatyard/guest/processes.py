@@ -6,20 +6,38 @@ The guest is the sandbox's init, so it reaps every child in one place, which rul
 import os
 import signal
 import time
+from _queue import SimpleQueue
 from _thread import start_new_thread
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from threading import Event, Lock
 
 GRACE_SECONDS = 1.0
+IDLE_THREADS = 4
 
+Inbox = SimpleQueue[tuple[Callable[..., object], tuple[object, ...]]]
+_idle: list[Inbox] = []
 _children: dict[int, "Process"] = {}
 _spawning = Lock()
 
 
 def in_background(work: Callable[..., object], *arguments: object) -> None:
-    """Unlike `Thread.start`, this does not wait for the thread to be scheduled."""
-    start_new_thread(work, arguments)
+    """On a thread that is idle, or else a new one. Unlike `Thread.start`, this does not wait for it to be scheduled."""
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        start_new_thread(_work, (inbox := SimpleQueue(),))
+    inbox.put((work, arguments))
+
+
+def _work(inbox: Inbox) -> None:
+    while True:
+        work, arguments = inbox.get()
+        work(*arguments)
+        del work, arguments
+        if len(_idle) >= IDLE_THREADS:
+            return
+        _idle.append(inbox)
 
 
 class Process:

@@ -15,7 +15,8 @@ from threading import Lock
 import boatyard.guest
 
 ENVIRONMENT = {
-    "LANG": "C.UTF-8",
+    "LC_CTYPE": "C.UTF-8",  # LANG would mean the same, but have every program load a dozen files
+    "SHELL": "/bin/bash",
     "TERM": "dumb",
     "PAGER": "cat",
     "GIT_PAGER": "cat",

@@ -1,6 +1,5 @@
 """What a person can do with a session's files and sandbox."""
 
-
 from boatyard.accounts.users import User
 from boatyard.api import NetworkRequest, Session
 from boatyard.errors import Conflict, Invalid

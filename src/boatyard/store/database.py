@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from queue import SimpleQueue
 from sqlite3 import Connection as SqliteConnection
-from typing import TypeVar
+from threading import Thread
+from typing import Any, TypeVar
 
 from alembic import command
 from alembic.config import Config
@@ -15,6 +17,16 @@ from sqlalchemy import URL, Connection, create_engine, event
 from boatyard.errors import Invalid
 
 T = TypeVar("T")
+MOST_IN_ONE_COMMIT = 64
+
+
+@dataclass
+class Write:
+    work: Callable[[Connection], Any]
+    then: Callable[[], object] | None
+    future: asyncio.Future[Any]
+    result: Any = None
+    error: Exception | None = None
 
 
 class Database:
@@ -22,27 +34,20 @@ class Database:
         path.touch(mode=0o600)
         self.engine = create_engine(URL.create("sqlite", database=str(path)), max_overflow=-1, hide_parameters=True)
         event.listen(self.engine, "connect", _configure)
-        # SQLite has one writer at a time. Waiting our turn here is quicker than sleeping in its busy handler.
-        self._writer = ThreadPoolExecutor(1, "database")
         self._writing = self.engine.connect()
         self._migrate()
+        # SQLite has one writer at a time. Waiting our turn here is quicker than sleeping in its busy handler.
+        self._writes: SimpleQueue[Write | None] = SimpleQueue()
+        self._writer = Thread(target=self._keep_writing, name="database", daemon=True)
+        self._writer.start()
 
     def write(self, work: Callable[[Connection], T], then: Callable[[], object] | None = None) -> asyncio.Future[T]:
-        """Do `work` in one durable transaction, even if the caller is cancelled meanwhile.
+        """Do `work` durably, wholly or not at all, even if the caller is cancelled meanwhile.
 
-        After a commit, `then` is called on the event loop: in the order of commits, and before the caller resumes.
+        After its commit, `then` is called on the event loop: in the order of writes, and before the caller resumes.
         """
-        loop = asyncio.get_running_loop()
-
-        def transact() -> T:
-            with self._writing.begin():
-                self._writing.exec_driver_sql("BEGIN IMMEDIATE")
-                result = work(self._writing)
-            if then:
-                loop.call_soon_threadsafe(then)
-            return result
-
-        return asyncio.shield(loop.run_in_executor(self._writer, transact))
+        self._writes.put(write := Write(work, then, asyncio.get_running_loop().create_future()))
+        return write.future
 
     async def read(self, work: Callable[[Connection], T]) -> T:
         def query() -> T:
@@ -53,10 +58,46 @@ class Database:
 
     async def settle(self) -> None:
         """Wait for every write that has begun."""
-        await asyncio.get_running_loop().run_in_executor(self._writer, int)
+        await asyncio.gather(self.write(lambda _: None), return_exceptions=True)
 
     def close(self) -> None:
-        self._writer.shutdown()
+        self._writes.put(None)
+        self._writer.join()
+        self._disconnect()
+
+    def _keep_writing(self) -> None:
+        """Writes that queued up during one commit share the next, and so its wait for the disk."""
+        while True:
+            taken = [self._writes.get()]
+            while not self._writes.empty() and len(taken) < MOST_IN_ONE_COMMIT:
+                taken.append(self._writes.get())
+            if writes := list(filter(None, taken)):
+                self._commit(writes)
+                writes[0].future.get_loop().call_soon_threadsafe(_announce, writes)
+            if len(writes) < len(taken):
+                return
+
+    def _commit(self, writes: list[Write]) -> None:
+        driver = self._writing.connection.driver_connection
+        assert isinstance(driver, SqliteConnection)
+        try:
+            with self._writing.begin():
+                driver.execute("BEGIN IMMEDIATE")
+                for write in writes:
+                    driver.execute("SAVEPOINT write")
+                    try:
+                        write.result = write.work(self._writing)
+                    except Exception as error:
+                        if not driver.in_transaction:  # SQLite has given up on all of them, as on a full disk
+                            raise
+                        write.error = error
+                        driver.execute("ROLLBACK TO write")
+                    driver.execute("RELEASE write")
+        except Exception as error:  # noqa: BLE001 - each caller gets it
+            for write in writes:
+                write.error = error
+
+    def _disconnect(self) -> None:
         self._writing.close()
         self.engine.dispose()
 
@@ -68,8 +109,20 @@ class Database:
                 self._writing.exec_driver_sql("BEGIN IMMEDIATE")
                 command.upgrade(config, "head")
         except CommandError as error:
-            self.close()
+            self._disconnect()
             raise Invalid(f"The data folder comes from a newer Boatyard; upgrade this one. ({error})") from None
+
+
+def _announce(writes: list[Write]) -> None:
+    for write in writes:
+        if write.then and not write.error:
+            write.future.get_loop().call_soon(write.then)
+        if write.future.cancelled():
+            continue
+        if write.error:
+            write.future.set_exception(write.error)
+        else:
+            write.future.set_result(write.result)
 
 
 def _configure(connection: SqliteConnection, _: object) -> None:
