@@ -77,7 +77,7 @@ def test_that_holds_for_an_ordinary_user_with_a_deep_private_data_folder(run, in
             command = [find_program("bwrap"), "--dev-bind", "/", "/", *opened, *drop, *BOATYARD]
         server = install(folder, {"command": command}, CANARY="host-canary", BOATYARD_SANDBOX_MEMORY="500MB").start()
         assert_isolated(run, server)
-        assert_environments_and_limits_work(run, server, site())
+        assert_environments_and_limits_work(run, server, site(tls=False))
         server.close()
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from threading import Event
 
 from .link import Stream
 from .output import text
@@ -14,6 +15,7 @@ def pipe(stream: Stream, start: Callable[[list[int]], Process]) -> Message:
     """It lasts until either end closes. The answer has the end of what it wrote to standard error."""
     (its_input, feed), (output, its_output), (errors, its_errors) = os.pipe(), os.pipe(), os.pipe()
     process, said = start(theirs := [its_input, its_output, its_errors]), bytearray()
+    heard = Event()
     for descriptor in theirs:
         os.close(descriptor)
 
@@ -28,6 +30,7 @@ def pipe(stream: Stream, start: Callable[[list[int]], Process]) -> Message:
         with open(errors, "rb", buffering=0) as file:
             while data := file.read(CHUNK):
                 said[:] = (said + data)[-1000:]
+        heard.set()
 
     in_background(give)
     in_background(overhear)
@@ -35,4 +38,5 @@ def pipe(stream: Stream, start: Callable[[list[int]], Process]) -> Message:
         while data := file.read(CHUNK):
             stream.send(data)
     terminate(lambda: family(process.pid))
+    heard.wait(5)
     return {"stderr": text(said)}
