@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import time
 from base64 import b64decode
 
 import pytest
@@ -26,7 +27,8 @@ def test_a_task_runs_with_streaming_and_usage(begin, model):
     task = begin(first, Say("All done."), model=model)
     first.reached()
     items = task.client.follow(task.id, live=True)
-    next(items)
+    next(item for item in items if item.type == "sandbox" and item.status == "ready")
+    time.sleep(0.5)  # a stream that is still catching up on stored events drops the live pieces before them
     first.release()
     assert "".join(item.text for item in items if item.type == "text") == "Two at once.All done."
     assert task.finish().shown == ["é", "[exit code 0]"]
