@@ -211,3 +211,12 @@ def test_going_back_to_a_rewind_brings_the_files_that_it_restored(run, repo):
     task = run(bash("echo 1 >f"), bash("echo 2 >f"), repo=repo)
     task.client.rewind(task.id, task.events("observation")[0].seq)
     assert task.then(bash("echo 3 >f")).fork(task.events("rewound")[0].seq).say("cat f") == "1"
+
+
+def test_origins_own_tags_are_not_taken_for_unsaved_work(run, repo):
+    repo.git("checkout", "--detach")
+    repo.commit({"version": "1"})
+    repo.git("tag", "v1")
+    repo.git("checkout", "main")
+    task = run(bash("git fetch -q --tags && git checkout -q v1 && git checkout -q - && touch f"), repo=repo)
+    assert (task.results[0].exit_code, task.events("committed")[-1].held_back) == (0, [])

@@ -221,7 +221,7 @@ class Checkout:
         with suppress(GitFailed):
             if (self._dot_git / "logs").exists():  # git has moved a ref here
                 refs = self.git("for-each-ref", "--format=%(refname)", "--no-merged=HEAD", "refs/heads", "refs/stash")
-                if self.git("rev-list", "-1", "--tags", "--not", "HEAD", "--remotes", "--branches"):
+                if self._has_tagged_work():
                     refs += " refs/tags"
                 found = dict.fromkeys(refs.split(), "commits that are not on the session's branch")
             if (self._dot_git / "worktrees").exists():
@@ -232,6 +232,12 @@ class Checkout:
                     if self.git("status", "--porcelain", "--", path) if is_checked_out else os.listdir(path):
                         found[path] = IN_SUBMODULE
         return found
+
+    def _has_tagged_work(self) -> bool:
+        """Origin's own tags can be off every branch too, so only commits that were made here count."""
+        tagged = set(self.git("rev-list", "--tags", "--not", "HEAD", "--remotes", "--branches").split())
+        moves = self.git("log", "--walk-reflogs", "--format=%H %gs", "HEAD").splitlines() if tagged else []
+        return any(move.split()[0] in tagged and not re.match(r"\w+ (checkout|reset):", move) for move in moves)
 
     def _start_watching(self) -> None:
         with self.lock, suppress(GitFailed):
